@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from cracktone_edge.acoustic.alignment import fit_hits, judge_fitted, model_window
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.model import AcousticModel
 from cracktone_edge.acoustic.screening import CLIPPED, FAULTS
 from cracktone_edge.arrays import Flags, Texts
 from cracktone_edge.model import UNKNOWN, Model, Verdicts
-from cracktone_edge.readers.hit_fitting import fit_hits
 
 
 def overruled(verdicts: Verdicts, problems: Texts) -> Verdicts:
@@ -26,8 +26,9 @@ def overruled(verdicts: Verdicts, problems: Texts) -> Verdicts:
 
 
 def judge_hits(model: AcousticModel, hits: Hits, clipped: Flags) -> Verdicts:
-    verdicts = model.judge(fit_hits(hits, model.window, band_hz=model.band_hz).waveforms_v)
-    return overruled(verdicts, np.where(clipped, FAULTS[CLIPPED], ""))
+    """Verdicts on hits as a board recorded them, in any window. `clipped` marks those that reached the ADC's limit."""
+    fitted = fit_hits(hits, model_window(model), have_ended=True)
+    return overruled(judge_fitted(model, fitted), np.where(clipped, FAULTS[CLIPPED], ""))
 
 
 def estimate_names(model: Model) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cracktone_bridge.errors import InputError
-from cracktone_edge.acoustic.hits import Window
+from cracktone_edge.acoustic.alignment import judge_fitted, model_window
 from cracktone_edge.arrays import Floats, Texts
 from cracktone_edge.model import Model, Verdicts
 from cracktone_edge.readers.grids import widest_gap_hz
@@ -44,14 +44,9 @@ def _of_sweeps(model: Model, paths: Paths, options: ReadOptions) -> Iterator[Col
 
 
 def _of_hits(model: Model, paths: Paths, options: ReadOptions) -> Iterator[Columns]:
-    needs = model.document["input"]
-    window = Window(needs["sample_rate_hz"], needs["samples"], needs["pretrigger_samples"])
-    band_hz = _stated("band_hz", needs["band_hz"], 2, window.sample_rate_hz) if needs.get("band_hz") else None
-    onset = needs.get("onset_samples")
-    onset = None if onset is None else int(_stated("onset_samples", [onset], 1, window.samples)[0])
-    for hits in stream_hits(paths, window, options, band_hz=band_hz, onset_samples=onset):
+    for hits in stream_hits(paths, model_window(model), options):
         assert hits.channels is not None
-        yield _verdict_columns(model.judge(hits.waveforms_v)) | {
+        yield _verdict_columns(judge_fitted(model, hits)) | {
             "channel": hits.channels.tolist(),
             "time_s": [""] * len(hits) if hits.times_s is None else _numbers(hits.times_s, 7),
             "source": _texts(hits.origins),

@@ -5,11 +5,12 @@ import logging
 import numpy as np
 
 from cracktone_bridge.errors import InputError
+from cracktone_edge.acoustic.alignment import fit_hits, model_window
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.model import AcousticModel
 from cracktone_edge.acoustic.screening import faults
-from cracktone_edge.readers.hit_fitting import fit_hits
 from cracktone_edge.records import Records
+from cracktone_edge.records.runs import hits_of
 from cracktone_host.retraining.cases import Case, Gathering, specimen_of, thinned
 
 _MOST_HITS = 100
@@ -24,8 +25,11 @@ def confirmed_cases(records: Records, active: AcousticModel) -> list[Case]:
             gathering.left_out["their hits are clipped or silent"] += 1
             return
         try:
-            waveforms_v = fit_hits(hits, active.window, band_hz=active.band_hz).waveforms_v
+            waveforms_v = fit_hits(hits, model_window(active)).waveforms_v
         except InputError:
+            waveforms_v = np.empty((0, active.window.samples))
+        waveforms_v = waveforms_v[faults(waveforms_v) == ""] if len(waveforms_v) else waveforms_v
+        if not len(waveforms_v):
             gathering.left_out["their hits do not fit the model's sample rate and length"] += 1
             return
         rows_v = thinned(waveforms_v, _MOST_HITS)
@@ -35,7 +39,7 @@ def confirmed_cases(records: Records, active: AcousticModel) -> list[Case]:
     for found in records.confirmed("acoustic"):
         finding, run = found.finding, found.readings.run
         sensors.add(run.sensor)
-        hits = Hits(found.readings.inputs, run.input["sample_rate_hz"], run.input["pretrigger_samples"])
+        hits = hits_of(found.readings.raw, run.settings)
         add(finding.label, hits, finding.job, specimen_of(records, finding), bool(run.board.get("simulated")))
     for job in records.jobs():
         simulated = any(run.board.get("simulated") for run in records.runs(job.id, "acoustic"))

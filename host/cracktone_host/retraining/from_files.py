@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cracktone_bridge.errors import InputError
+from cracktone_edge.acoustic.alignment import model_window
 from cracktone_edge.acoustic.model import AcousticModel
 from cracktone_edge.microwave.model import MicrowaveModel
 from cracktone_edge.readers import ReadOptions, read_hits, read_sweeps
@@ -41,9 +42,10 @@ def retrain_acoustic(
     options: ReadOptions,
     clusters: int | None,
 ) -> Outcome:
-    original = read_hits(data, options, window=active.window, limit=MAX_TRAINING_HITS)
+    window = model_window(active)
+    original = read_hits(data, options, window=window, limit=MAX_TRAINING_HITS)
     trainer = AcousticTrainer(active, original, clusters)
-    reference = read_hits(frozen, options, window=active.window, limit=MAX_TRAINING_HITS) if frozen else original
+    reference = read_hits(frozen, options, window=window, limit=MAX_TRAINING_HITS) if frozen else original
     sources = acoustic_cases.frozen_sources(reference, active)
     if frozen and not sources:
         raise InputError(f"{frozen[0]}: has no hits labelled with the model's sources, so it cannot be the frozen set")

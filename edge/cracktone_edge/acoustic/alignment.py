@@ -1,0 +1,435 @@
+"""Fitting recorded hits to a model's window: the one place where hits are aligned, cut and resampled.
+
+`predict`, `listen`, `records rejudge`, training and retraining all call `fit_hits`. It places each hit by that hit's
+own samples, so a verdict never depends on the other hits in the batch.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cracktone_bridge.errors import InputError
+from cracktone_edge.acoustic.hits import Hits, Window
+from cracktone_edge.acoustic.screening import GOOD, fault_codes
+from cracktone_edge.arrays import Flags, Floats, Integers
+
+if TYPE_CHECKING:
+    from cracktone_edge.model import Document, Model, Verdicts
+
+USABLE_SHARE_OF_RATE = 0.48
+"""Resampling keeps the frequencies up to this share of the lower sample rate."""
+TOO_SHORT = "record too short"
+"""The reason that is given for a hit whose record stops before the model has heard enough of it."""
+
+_SAME_RATE = 1e-5
+_ONSET_SHARE_OF_PEAK = 0.2
+_ONSET_IN_NOISE_RMS = 5
+_NOISE_BLOCKS = 32
+_LEAST_NOISE_BLOCK_SAMPLES = 16
+_DIED_AWAY_SHARE_OF_PEAK = 0.1
+_ROWS_AT_ONCE = 256
+
+# Shares of the model's window.
+_ONSET_TOLERANCE = 0.01
+_UNSTATED_ONSET_SPREAD = 0.125
+_LEAST_COVER_WHILE_RINGING = 0.75
+_LEAST_COVER = 0.1
+
+_FILTER_LOBES = 32
+_KAISER_BETA = 7.0
+_BLOCK_SAMPLES = 128
+_MAX_WEIGHTS = 2**20
+
+
+@dataclass(frozen=True)
+class ModelWindow(Window):
+    """A model's window, with what is needed to place a hit in it. It can be passed wherever a `Window` can."""
+
+    onset_samples: int | None = None
+    """Where the training hits typically start in the window."""
+    onset_range_samples: tuple[float, float] | None = None
+    """The earliest and the latest onset at which a hit is left where it was recorded."""
+    recorded_duration_s: float | None = None
+    """The length of the training records, if training kept only their first part."""
+    least_sample_rate_hz: float | None = None
+    """The slowest recording that holds everything the model looks at. None means the model's own rate."""
+
+
+@dataclass(frozen=True)
+class FittedHits(Hits):
+    """Training hits that remember how they were fitted, so that the model can fit other hits in the same way."""
+
+    fitted_to: ModelWindow | None = None
+
+
+def fit_hits(hits: Hits, window: Window, *, have_ended: bool = False) -> Hits:
+    """Align, cut and resample hits to a window.
+
+    Where the hits and the window both state a pre-trigger, the triggers are aligned. Otherwise each hit is moved so
+    that its onset falls where the training hits had theirs, unless it already lies among those.
+
+    Args:
+        hits: Recorded at any rate, length and pre-trigger.
+        window: `model_window(model)` for a model, or a plain `Window`.
+        have_ended: The recorder stops each record when its hit is over, so short records are expected.
+
+    Returns:
+        The hits in that window, in the same order. What was not recorded is filled with the baseline. For a model,
+        the missing end of a hit that was still ringing is NaN instead, which makes its verdict unknown.
+
+    Raises:
+        InputError: The sample rate is too low for the window, or the records are too short for any hit to be used.
+    """
+    needs = window if isinstance(window, ModelWindow) else ModelWindow(*_as_tuple(window))
+    step = hits.sample_rate_hz / window.sample_rate_hz
+    step = 1.0 if abs(step - 1) < _SAME_RATE else step
+    _check_rate(hits, needs)
+    start, shifts = _placement(hits, needs, step)
+    waveforms_v = hits.waveforms_v
+    if (step, start, waveforms_v.shape[1]) != (1, 0, window.samples) or shifts.any():
+        covers = (waveforms_v.shape[1] - start - shifts) / (window.samples * step)
+        too_short = _are_cut_off(hits.waveforms_v, covers)
+        if not have_ended:
+            _check_length(hits, window, start, step, too_short)
+        waveforms_v = _fitted(waveforms_v, start, shifts, step, window.samples)
+        if isinstance(window, ModelWindow) and too_short.any():
+            unrecorded = np.arange(window.samples) >= np.maximum(covers * window.samples, 1)[:, None]
+            waveforms_v = np.where(too_short[:, None] & unrecorded, np.nan, waveforms_v)
+    return replace(
+        hits,
+        waveforms_v=waveforms_v,
+        sample_rate_hz=window.sample_rate_hz,
+        pretrigger_samples=window.pretrigger_samples,
+    )
+
+
+def judge_fitted(model: "Model", fitted: Hits) -> "Verdicts":
+    """The model's verdicts on hits from `fit_hits`. One whose record stopped too early is unknown for that reason."""
+    verdicts = model.judge(fitted.waveforms_v)
+    too_short = np.isnan(fitted.waveforms_v[:, -1]) & np.isfinite(fitted.waveforms_v[:, 0])
+    return replace(verdicts, reasons=np.where(too_short, TOO_SHORT, verdicts.reasons)) if too_short.any() else verdicts
+
+
+def common_window(parts: Sequence[Hits]) -> Window:
+    """A window for hits that were recorded in several: the lowest rate, and a stretch that nine in ten have in full."""
+    windows = [part.window for part in parts]
+    rate_hz = min(window.sample_rate_hz for window in windows)
+    stated = all(window.pretrigger_samples is not None for window in windows)
+    before = np.array([(window.pretrigger_samples or 0) if stated else 0 for window in windows])
+    after = np.array([window.samples for window in windows]) - before
+    scales = rate_hz / np.array([window.sample_rate_hz for window in windows])
+    counts = [len(part) for part in parts]
+    lead, tail = (round(np.quantile(np.repeat(span * scales, counts), 0.1, method="lower")) for span in (before, after))
+    return Window(rate_hz, max(1, lead + tail), lead if stated else None)
+
+
+# What a model says about its input.
+
+
+def input_contract(hits: Hits, band_hz: Sequence[float]) -> "Document":
+    """The "input" section of the `model.json` of a model that is trained on these hits.
+
+    Args:
+        hits: The training hits, in the model's window.
+        band_hz: The lowest and the highest frequency that the model looks at.
+    """
+    known = hits.fitted_to if isinstance(hits, FittedHits) else None
+    window = window_of_training(hits) if known is None else known
+    least_rate_hz = min(window.least_sample_rate_hz or hits.sample_rate_hz, band_hz[1] / USABLE_SHARE_OF_RATE)
+    return {
+        "sample_rate_hz": float(hits.sample_rate_hz),
+        "samples": hits.window.samples,
+        "pretrigger_samples": None if hits.pretrigger_samples is None else int(hits.pretrigger_samples),
+        "onset_samples": window.onset_samples,
+        "onset_range_samples": window.onset_range_samples and list(window.onset_range_samples),
+        "recorded_duration_s": window.recorded_duration_s,
+        "least_sample_rate_hz": float(least_rate_hz),
+        "band_hz": [float(band_hz[0]), float(band_hz[1])],
+    }
+
+
+def window_of_training(hits: Hits) -> ModelWindow:
+    """The window of a model that is trained on these hits as they are."""
+    found, is_clear = _onsets_above_noise(hits.waveforms_v)
+    if not is_clear.any():
+        return ModelWindow(*_as_tuple(hits.window), hits.pretrigger_samples or 0, (0, hits.window.samples))
+    # With no stated trigger, the range must hold every hit, or `predict` would move one that training did not.
+    shares = (0, 1) if hits.pretrigger_samples is None else (0.05, 0.95)
+    earliest, latest = np.quantile(found[is_clear], shares).round().tolist()
+    return ModelWindow(*_as_tuple(hits.window), int(np.median(found[is_clear])), (earliest, latest))
+
+
+def model_window(model: "Model") -> ModelWindow:
+    """The window to pass to `fit_hits`, `read_hits` or `stream_hits` for an acoustic model of any release.
+
+    Raises:
+        InputError: The model's description of its input is damaged.
+    """
+    contract = model.document["input"]
+    rate_hz, samples = float(contract["sample_rate_hz"]), contract["samples"]
+
+    def checked(name: str, most: float, count: int = 1) -> Any:
+        value = contract.get(name)
+        values = [value] if count == 1 else value
+        if value is None or (
+            isinstance(values, list)
+            and len(values) == count
+            and all(isinstance(number, int | float) and 0 <= number <= most for number in values)
+        ):
+            return value
+        raise InputError(f'the model is damaged: its "{name}" is out of range; copy or train it again')
+
+    onset, onset_range = checked("onset_samples", samples), checked("onset_range_samples", math.inf, 2)
+    _, top_hz = checked("band_hz", rate_hz, 2) or (0, rate_hz)
+    if onset_range is None and onset is not None and contract["pretrigger_samples"] is None:  # models of release 0.1.0
+        onset_range = (onset - _UNSTATED_ONSET_SPREAD * samples, onset + _UNSTATED_ONSET_SPREAD * samples)
+    return ModelWindow(
+        rate_hz,
+        samples,
+        contract["pretrigger_samples"],
+        onset_samples=None if onset is None else int(onset),
+        onset_range_samples=onset_range and tuple(onset_range),
+        recorded_duration_s=checked("recorded_duration_s", math.inf),
+        least_sample_rate_hz=checked("least_sample_rate_hz", rate_hz) or min(rate_hz, top_hz / USABLE_SHARE_OF_RATE),
+    )
+
+
+def arming_window(model: "Model", sample_rates_hz: Sequence[float], max_samples: int) -> Window:
+    """The window to arm a board with, so that `fit_hits` can turn its hits into the model's.
+
+    This is the model's own window if the board can capture it, and otherwise the same stretch of time at the nearest
+    rate that holds the model's band. A model that states no pre-trigger gets the trigger where its hits started.
+
+    Args:
+        model: An acoustic model.
+        sample_rates_hz: The rates that the board offers.
+        max_samples: The longest record that the board can capture.
+
+    Raises:
+        InputError: The board has no window that will do.
+    """
+    needs = model_window(model)
+    lead = _trigger_position(needs)
+    lead = needs.samples // 4 if lead is None else lead
+    # A faster recording loses nothing, so it comes before a slower one.
+    slowest_full_hz = needs.sample_rate_hz * (1 - _SAME_RATE)
+    for rate_hz in sorted(sample_rates_hz, key=lambda hz: (hz < slowest_full_hz, abs(hz - needs.sample_rate_hz))):
+        scale = rate_hz / needs.sample_rate_hz
+        samples = max(round(needs.samples * scale), 1)
+        if samples <= max_samples and not _is_too_slow(rate_hz, needs):
+            return Window(float(rate_hz), samples, min(round(lead * scale), samples - 1))
+    rates = ", ".join(f"{rate_hz / 1e6:g}" for rate_hz in sample_rates_hz)
+    raise InputError(
+        f"the board cannot capture the model's {needs.samples:,} samples at {needs.sample_rate_hz / 1e6:g} MS/s; "
+        f"it takes up to {max_samples:,} samples at {rates} MS/s. Train the model again with `cracktone ae train` or "
+        "`ae teach`, which choose a window that the reference board can capture"
+    )
+
+
+def cutting_window(window: Window) -> Window:
+    """What to cut from a continuous recording for this window. Each hit's onset goes at the end of the pre-trigger."""
+    return Window(window.sample_rate_hz, window.samples, _onset_position(window))
+
+
+def _as_tuple(window: Window) -> tuple[float, int, int | None]:
+    return window.sample_rate_hz, window.samples, window.pretrigger_samples
+
+
+def _onset_position(window: Window) -> int | None:
+    onset = window.onset_samples if isinstance(window, ModelWindow) else None
+    return window.pretrigger_samples if onset is None else onset
+
+
+def _trigger_position(window: ModelWindow) -> int | None:
+    return window.onset_samples if window.pretrigger_samples is None else window.pretrigger_samples
+
+
+# Finding where a hit starts.
+
+
+def onsets(waveforms_v: Floats, baseline_v: float | None = None) -> Integers:
+    """The sample at which each hit first passes a fifth of its peak. The baseline defaults to each hit's mean."""
+    swings_v = _swings(waveforms_v, baseline_v)
+    first: Integers = (swings_v > _ONSET_SHARE_OF_PEAK * swings_v.max(axis=1, keepdims=True)).argmax(axis=1)
+    return first
+
+
+def typical_onset(waveforms_v: Floats) -> int:
+    """The median of the hits' `onsets`, in samples, or 0 if no hit has one."""
+    starts = range(0, len(waveforms_v), _ROWS_AT_ONCE)
+    found = np.concatenate([onsets(waveforms_v[start : start + _ROWS_AT_ONCE]) for start in starts])
+    found = found[found > 0]  # a silent or non-finite hit has none
+    return int(np.median(found)) if len(found) else 0
+
+
+def _onsets_above_noise(waveforms_v: Floats) -> tuple[Integers, Flags]:
+    """As `onsets`, but the noise before a faint hit is passed over. Also says which hits rise out of their noise."""
+    found, is_clear = np.zeros(len(waveforms_v), dtype=np.intp), np.zeros(len(waveforms_v), dtype=bool)
+    for start in range(0, len(waveforms_v), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        swings_v = _swings(waveforms_v[rows])
+        thresholds_v = np.maximum(_ONSET_SHARE_OF_PEAK * swings_v.max(axis=1), _noise_peaks(swings_v))
+        over = swings_v > thresholds_v[:, None]
+        found[rows], is_clear[rows] = over.argmax(axis=1), over.any(axis=1)
+    return found, is_clear
+
+
+def _swings(waveforms_v: Floats, baseline_v: float | None = None) -> Floats:
+    with np.errstate(all="ignore"):
+        swings_v: Floats = abs(
+            waveforms_v - (waveforms_v.mean(axis=1, keepdims=True) if baseline_v is None else baseline_v)
+        )
+    return swings_v
+
+
+def _noise_peaks(swings_v: Floats) -> Floats:
+    """The level that each record's noise stays under, from the RMS of the record's quietest block."""
+    count, samples = swings_v.shape
+    block = min(max(samples // _NOISE_BLOCKS, _LEAST_NOISE_BLOCK_SAMPLES), samples)
+    blocks_v = swings_v[:, : samples // block * block].reshape(count, samples // block, block)
+    with np.errstate(all="ignore"):
+        rms_v = np.sqrt(np.einsum("hbs,hbs->hb", blocks_v, blocks_v, dtype=np.float64).min(axis=1) / block)
+    return np.asarray(_ONSET_IN_NOISE_RMS * rms_v)
+
+
+# Placing the window in each record.
+
+
+def _placement(hits: Hits, window: ModelWindow, step: float) -> tuple[float, Integers]:
+    """Where the window starts in every record, and how much later it starts in each one; in recorded samples."""
+    unmoved = np.zeros(len(hits), dtype=np.intp)
+    if hits.pretrigger_samples is not None and window.pretrigger_samples is not None:
+        return hits.pretrigger_samples - window.pretrigger_samples * step, unmoved
+    wanted = _onset_position(window)
+    if wanted is None:  # a plain window that says nothing of where hits start
+        wanted, earliest, latest = window.samples // 4, 0.0, window.samples / 2
+        if _lasts(hits, window.samples / window.sample_rate_hz, step):
+            return 0.0, unmoved
+        start = 0.0
+    else:
+        start = 0.0 if hits.pretrigger_samples is None else hits.pretrigger_samples - wanted * step
+        durations_s = (window.samples / window.sample_rate_hz, window.recorded_duration_s)
+        is_like_training = any(_lasts(hits, duration_s, step) for duration_s in durations_s if duration_s)
+        earliest, latest = wanted, wanted
+        if window.onset_range_samples and (is_like_training or hits.pretrigger_samples is not None):
+            earliest, latest = window.onset_range_samples
+    found, is_clear = _onsets_above_noise(hits.waveforms_v)
+    positions, tolerance = (found - start) / step, _ONSET_TOLERANCE * window.samples
+    is_misplaced = is_clear & ((positions < earliest - tolerance) | (positions > latest + tolerance))
+    return start, np.where(is_misplaced, np.rint((positions - wanted) * step), 0).astype(np.intp)
+
+
+def _lasts(hits: Hits, duration_s: float, step: float) -> bool:
+    return bool(abs(hits.waveforms_v.shape[1] - duration_s * hits.sample_rate_hz) <= max(1, step))
+
+
+def _are_cut_off(waveforms_v: Floats, covers: Floats) -> Flags:
+    """Which hits lose too much, where each record covers that share of the window."""
+    cut_off: Flags = covers < _LEAST_COVER_WHILE_RINGING
+    if cut_off.any():
+        swings_v = _swings(waveforms_v[cut_off])
+        ends_v = swings_v[:, -max(1, swings_v.shape[1] // 10) :].max(axis=1)
+        rings_on = ends_v > _DIED_AWAY_SHARE_OF_PEAK * swings_v.max(axis=1)
+        # A faint hit ends in noise that is more than a tenth of its peak.
+        noise_v = _noise_peaks(swings_v)
+        rings_on &= (ends_v > noise_v) | (swings_v.max(axis=1) <= noise_v)
+        cut_off[cut_off] = rings_on | (covers[cut_off] < _LEAST_COVER)
+    return cut_off
+
+
+def _place(hits: Hits) -> str:
+    return "the hits" if hits.origins is None or not len(hits) else str(hits.origins[0])
+
+
+def _is_too_slow(rate_hz: float, window: ModelWindow) -> bool:
+    return rate_hz < (window.least_sample_rate_hz or window.sample_rate_hz) * (1 - _SAME_RATE)
+
+
+def _check_rate(hits: Hits, window: ModelWindow) -> None:
+    if _is_too_slow(hits.sample_rate_hz, window):
+        least_rate_hz = window.least_sample_rate_hz or window.sample_rate_hz
+        raise InputError(
+            f"{_place(hits)}: its sample rate of {hits.sample_rate_hz / 1e6:g} MHz is too low for the model's band, "
+            f"which needs {least_rate_hz / 1e6:.4g} MHz or more. Record faster, or train a model at this rate"
+        )
+
+
+def _check_length(hits: Hits, window: Window, start: float, step: float, too_short: Flags) -> None:
+    """Refuse records that are too short as such, and not merely because one hit starts late in its record."""
+    recorded = hits.waveforms_v.shape[1]
+    if len(hits) and too_short.all() and recorded - start < _LEAST_COVER_WHILE_RINGING * window.samples * step:
+        raise InputError(
+            f"{_place(hits)}: too short; once aligned, its {recorded:,} samples end after "
+            f"{(recorded - start) / hits.sample_rate_hz * 1e6:.4g} µs, "
+            f"where {window.samples:,} samples at {window.sample_rate_hz / 1e6:g} MHz "
+            f"({window.samples / window.sample_rate_hz * 1e6:.4g} µs) are needed"
+        )
+
+
+# Cutting and resampling, with numpy alone, as the base install has no scipy.
+
+
+def _fitted(waveforms_v: Floats, start: float, shifts: Integers, step: float, samples: int) -> Floats:
+    """`samples` values of each hit, `step` recorded samples apart, from `start` plus the hit's own shift."""
+    with np.errstate(all="ignore"):
+        if step == 1:
+            return _spans(waveforms_v, round(start) + shifts, samples, 0)
+        reach = math.ceil(_FILTER_LOBES * max(1, step))
+        first = math.floor(start)
+        spans_v = _spans(waveforms_v, first + shifts, math.ceil(samples * step) + 2, reach)
+        fitted_v = np.empty((len(spans_v), samples), spans_v.dtype)
+        block = max(1, min(_BLOCK_SAMPLES, int(_MAX_WEIGHTS / (_BLOCK_SAMPLES * step + 2 * reach))))
+        for done in range(0, samples, block):
+            position = start - first + done * step
+            weights = _weights(round(position % 1, 9), step, min(block, samples - done), reach, spans_v.dtype.char)
+            fitted_v[:, done : done + block] = spans_v[:, int(position) : int(position) + len(weights)] @ weights
+        _keep_faults(spans_v[:, reach:-reach], fitted_v)
+    return fitted_v
+
+
+def _spans(waveforms_v: Floats, firsts: Integers, length: int, margin: int) -> Floats:
+    """`length` samples of each hit from its own first sample, with `margin` more on either side."""
+    spans_v = np.empty((len(waveforms_v), length + 2 * margin), np.result_type(waveforms_v, np.float32))
+    distinct = np.unique(firsts).tolist()
+    for first in distinct:
+        rows = firsts == first if len(distinct) > 1 else slice(None)
+        spans_v[rows] = _span(waveforms_v[rows], first, length, margin)
+    return spans_v
+
+
+def _span(waveforms_v: Floats, first: int, length: int, margin: int) -> Floats:
+    recorded = waveforms_v.shape[1]
+    before, after = max(0, -first), max(0, first + length - recorded)
+    if before > 1 or after > 3 or (not margin and before + after):
+        baseline_v = np.median(waveforms_v, axis=1, keepdims=True)
+        padding = [np.broadcast_to(baseline_v, (len(baseline_v), count)) for count in (before, after)]
+        waveforms_v, first = np.hstack([padding[0], waveforms_v, padding[1]]), first + before
+    low, high = first - margin, first + length + margin
+    inside_v = waveforms_v[:, max(0, low) : high]
+    if inside_v.shape[1] == high - low:
+        return inside_v
+    # The filter reaches past the ends of the record. A point reflection keeps level and slope there.
+    missing = (max(0, -low), high - low - max(0, -low) - inside_v.shape[1])
+    return np.pad(inside_v, ((0, 0), missing), mode="reflect", reflect_type="odd")
+
+
+@lru_cache(maxsize=16)
+def _weights(phase: float, step: float, count: int, reach: int, dtype: str) -> Floats:
+    """A Kaiser-windowed sinc that cuts off at the lower of the two Nyquist frequencies: (inputs, count)."""
+    positions = reach + phase + step * np.arange(count)
+    distances = np.arange(int(positions[-1]) + reach + 1)[:, None] - positions
+    taper = np.i0(_KAISER_BETA * np.sqrt(np.clip(1 - (distances / reach) ** 2, 0, None))) * (abs(distances) < reach)
+    weights = np.sinc(distances / max(1, step)) * taper
+    normalised: Floats = (weights / weights.sum(axis=0)).astype(dtype)
+    return normalised
+
+
+def _keep_faults(recorded_v: Floats, fitted_v: Floats) -> None:
+    """Filtering would round off the flat top, or add rounding noise to the flat line, by which a fault is known."""
+    for row in np.flatnonzero(fault_codes(np.ascontiguousarray(recorded_v)) != GOOD):
+        low_v, middle_v, high_v = np.quantile(recorded_v[row], [0, 0.5, 1])
+        np.clip(fitted_v[row], (low_v + middle_v) / 2, (middle_v + high_v) / 2, out=fitted_v[row])
