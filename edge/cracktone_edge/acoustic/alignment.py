@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,7 +37,7 @@ _ROWS_AT_ONCE = 256
 # Shares of the model's window.
 _ONSET_TOLERANCE = 0.01
 _UNSTATED_ONSET_SPREAD = 0.125
-_LEAST_COVER_WHILE_RINGING = 0.75
+_COVERS_WHILE_RINGING = (0.99, 0.95, 0.9, 0.85, 0.8, 0.75)
 _LEAST_COVER = 0.1
 
 _FILTER_LOBES = 32
@@ -57,6 +58,8 @@ class ModelWindow(Window):
     """The length of the training records, if training kept only their first part."""
     least_sample_rate_hz: float | None = None
     """The slowest recording that holds everything the model looks at. None means the model's own rate."""
+    least_cover: float = _COVERS_WHILE_RINGING[1]
+    """The share of the window that a record must reach if its hit is still ringing when the record stops."""
 
 
 @dataclass(frozen=True)
@@ -92,9 +95,9 @@ def fit_hits(hits: Hits, window: Window, *, have_ended: bool = False) -> Hits:
     waveforms_v = hits.waveforms_v
     if (step, start, waveforms_v.shape[1]) != (1, 0, window.samples) or shifts.any():
         covers = (waveforms_v.shape[1] - start - shifts) / (window.samples * step)
-        too_short = _are_cut_off(hits.waveforms_v, covers)
+        too_short = _are_cut_off(hits.waveforms_v, covers, needs.least_cover)
         if not have_ended:
-            _check_length(hits, window, start, step, too_short)
+            _check_length(hits, needs, start, step, too_short)
         waveforms_v = _fitted(waveforms_v, start, shifts, step, window.samples)
         if isinstance(window, ModelWindow) and too_short.any():
             unrecorded = np.arange(window.samples) >= np.maximum(covers * window.samples, 1)[:, None]
@@ -163,6 +166,7 @@ def window_of_training(hits: Hits) -> ModelWindow:
     return ModelWindow(*_as_tuple(hits.window), int(np.median(found[is_clear])), (earliest, latest))
 
 
+@lru_cache(maxsize=8)
 def model_window(model: "Model") -> ModelWindow:
     """The window to pass to `fit_hits`, `read_hits` or `stream_hits` for an acoustic model of any release.
 
@@ -195,7 +199,23 @@ def model_window(model: "Model") -> ModelWindow:
         onset_range_samples=onset_range and tuple(onset_range),
         recorded_duration_s=checked("recorded_duration_s", math.inf),
         least_sample_rate_hz=checked("least_sample_rate_hz", rate_hz) or min(rate_hz, top_hz / USABLE_SHARE_OF_RATE),
+        least_cover=_least_cover(model),
     )
+
+
+def _least_cover(model: "Model") -> float:
+    """How much of a ringing hit a model needs, found by cutting its check vectors short until a verdict changes.
+
+    Models differ widely. One that tells pencil angles apart gives wrong names without the last twentieth of a hit.
+    """
+    if "checks" not in model.document:  # it has not been saved
+        return ModelWindow.least_cover
+    whole_v = np.array(model.document["checks"]["inputs"], dtype=np.float32)
+    labels, samples = model.predict(whole_v), whole_v.shape[1]
+    for enough, shorter in pairwise(_COVERS_WHILE_RINGING):
+        if (model.predict(_span(whole_v[:, : math.ceil(shorter * samples)], 0, samples, 0)) != labels).any():
+            return enough
+    return _COVERS_WHILE_RINGING[-1]
 
 
 def arming_window(model: "Model", sample_rates_hz: Sequence[float], max_samples: int) -> Window:
@@ -319,6 +339,8 @@ def _placement(hits: Hits, window: ModelWindow, step: float) -> tuple[float, Int
             earliest, latest = window.onset_range_samples
     found, is_clear = _onsets_above_noise(hits.waveforms_v)
     positions, tolerance = (found - start) / step, _ONSET_TOLERANCE * window.samples
+    if hits.pretrigger_samples is not None:  # What came long before a stated trigger belongs to an earlier hit.
+        is_clear &= positions >= 0
     is_misplaced = is_clear & ((positions < earliest - tolerance) | (positions > latest + tolerance))
     return start, np.where(is_misplaced, np.rint((positions - wanted) * step), 0).astype(np.intp)
 
@@ -327,9 +349,9 @@ def _lasts(hits: Hits, duration_s: float, step: float) -> bool:
     return bool(abs(hits.waveforms_v.shape[1] - duration_s * hits.sample_rate_hz) <= max(1, step))
 
 
-def _are_cut_off(waveforms_v: Floats, covers: Floats) -> Flags:
+def _are_cut_off(waveforms_v: Floats, covers: Floats, least_cover: float) -> Flags:
     """Which hits lose too much, where each record covers that share of the window."""
-    cut_off: Flags = covers < _LEAST_COVER_WHILE_RINGING
+    cut_off: Flags = covers < least_cover
     if cut_off.any():
         swings_v = _swings(waveforms_v[cut_off])
         ends_v = swings_v[:, -max(1, swings_v.shape[1] // 10) :].max(axis=1)
@@ -358,10 +380,10 @@ def _check_rate(hits: Hits, window: ModelWindow) -> None:
         )
 
 
-def _check_length(hits: Hits, window: Window, start: float, step: float, too_short: Flags) -> None:
+def _check_length(hits: Hits, window: ModelWindow, start: float, step: float, too_short: Flags) -> None:
     """Refuse records that are too short as such, and not merely because one hit starts late in its record."""
     recorded = hits.waveforms_v.shape[1]
-    if len(hits) and too_short.all() and recorded - start < _LEAST_COVER_WHILE_RINGING * window.samples * step:
+    if len(hits) and too_short.all() and recorded - start < window.least_cover * window.samples * step:
         raise InputError(
             f"{_place(hits)}: too short; once aligned, its {recorded:,} samples end after "
             f"{(recorded - start) / hits.sample_rate_hz * 1e6:.4g} µs, "
