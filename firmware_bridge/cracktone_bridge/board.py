@@ -4,7 +4,6 @@ import json
 import math
 import struct
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self, TypeVar
@@ -12,6 +11,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cracktone_bridge import clock
 from cracktone_bridge.bench import Bench
 from cracktone_bridge.errors import BoardError, InputError, LinkLost
 from cracktone_bridge.firmware import protocol, storage
@@ -43,7 +43,7 @@ class Board:
         self._lock = threading.RLock()
         self._closed = False
         self._rf_used = False
-        link.hello(time.monotonic() + _FIRST_ANSWER_S)
+        link.hello(clock.now_s() + _FIRST_ANSWER_S)
         self.info = board_info(link.description)
         self._stream = HitStream(link, self.info.acoustic) if self.info.acoustic else None
         self.bench = Bench(self._bench) if self.info.simulated else None
@@ -70,7 +70,7 @@ class Board:
                 with suppress(BoardError, Restarted):
                     for needed, kind in ((self._rf_used, protocol.RF_OFF), (armed, protocol.DISARM)):
                         if needed and self._link.healthy:
-                            self._link.request(kind, b"", time.monotonic() + _FAREWELL_S)
+                            self._link.request(kind, b"", clock.now_s() + _FAREWELL_S)
             finally:
                 self._closed = True
                 self._link.close()
@@ -149,12 +149,12 @@ class Board:
         """Returns as soon as there is a hit or a gap, or with neither after `wait_s`."""
         if limit is not None and limit < 1:
             raise InputError(f"{self.port}: the limit on hits must be at least 1")
-        until = time.monotonic() + wait_s
+        until = clock.now_s() + wait_s
         while True:
             batch = self._persist(lambda deadline: self._acoustic().fetch(limit, deadline))
-            if len(batch) or batch.lost or batch.interrupted or time.monotonic() >= until:
+            if len(batch) or batch.lost or batch.interrupted or clock.now_s() >= until:
                 return batch
-            time.sleep(_POLL_S)
+            clock.sleep(_POLL_S)
 
     def store(self, name: str, content: bytes) -> None:
         """After a power cut the board has either all of this or all of what it had."""
@@ -166,7 +166,7 @@ class Board:
             for offset in range(0, len(sealed), protocol.CHUNK_BYTES):
                 end = offset + protocol.CHUNK_BYTES
                 payload = self._file_request(name, offset, end >= len(sealed)) + sealed[offset:end]
-                self._link.request(protocol.WRITE, payload, time.monotonic() + self.patience_s, _FLASH_WRITE_S)
+                self._link.request(protocol.WRITE, payload, clock.now_s() + self.patience_s, _FLASH_WRITE_S)
 
         self._persist(write)
 
@@ -215,7 +215,7 @@ class Board:
             if action == "reboot":
                 self._request(protocol.ECHO)
                 with self._noting_restart():
-                    self._link.request(protocol.BENCH, payload, time.monotonic() + self.patience_s)
+                    self._link.request(protocol.BENCH, payload, clock.now_s() + self.patience_s)
                 return None
             answer = json.loads(self._request(protocol.BENCH, payload))
         if "error" in answer:
@@ -230,7 +230,7 @@ class Board:
         with self._lock:
             if self._closed:
                 raise BoardError(f"{self.port}: the board has been closed")
-            deadline = time.monotonic() + self.patience_s
+            deadline = clock.now_s() + self.patience_s
             with self._noting_restart():
                 return work(deadline)
             while True:
@@ -238,7 +238,7 @@ class Board:
                     if self._stream:
                         self._stream.restore(deadline)
                     return work(deadline)
-                if time.monotonic() > deadline:
+                if clock.now_s() > deadline:
                     raise LinkLost(f"{self.port}: the board keeps restarting; check its supply and cable")
 
     @contextmanager

@@ -3,10 +3,10 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cracktone_bridge.errors import InputError
-from cracktone_bridge.firmware import lmx2595
+from cracktone_bridge.firmware import hit_queue, lmx2595
 
 REFERENCE = Path(__file__).with_name("board.toml")
 Settings = dict[str, Any]
@@ -69,6 +69,20 @@ def load_config(path: Path = REFERENCE) -> Settings:
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
     return config
+
+
+class CaptureLimits(NamedTuple):
+    sample_rates_hz: tuple[float, ...]
+    """From the top rate down."""
+    max_samples: int
+    """In a hit's window, with the pre-trigger."""
+
+
+def reference_capture_limits() -> CaptureLimits:
+    """The sample rates and the longest window that the reference board can capture."""
+    settings = load_config()["acoustic"]
+    rates_hz = hit_queue.sample_rates_hz(settings["sample_rate_hz"])
+    return CaptureLimits(tuple(map(float, rates_hz)), settings["max_samples"])
 
 
 def read_tics_pro(path: Path) -> list[int]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import serial
 
+from cracktone_bridge import clock
 from cracktone_bridge.errors import BoardError, LinkLost
 from cracktone_bridge.firmware import codec, protocol
 from cracktone_bridge.ports import PORT_ERRORS, Connector
@@ -138,7 +139,7 @@ class Link:
     def _attempt(
         self, kind: int, sequence: int, payload: bytes, attempt: int, work_s: float, deadline: float
     ) -> tuple[int, bytearray] | None:
-        now = time.monotonic()
+        now = clock.now_s()
         if self._waiting_since is None or not (attempt or self._lost):
             self._waiting_since = now + work_s
         if attempt:
@@ -173,6 +174,7 @@ class Link:
     def _receive(
         self, port: serial.Serial, kind: int, sequence: int, silence_s: float, work_s: float, deadline: float
     ) -> tuple[int, bytearray] | None:
+        """A silence on the port is timed in real time, as its reads are. Only giving up is left to `clock`."""
         decoder = self._decoder
         damaged_before = decoder.damaged
         quiet_at = time.monotonic() + work_s + silence_s
@@ -182,7 +184,7 @@ class Link:
                     return frame[0], frame[2]
             if decoder.damaged > damaged_before and not decoder.frame_bytes:
                 return None
-            if time.monotonic() > min(quiet_at, deadline):
+            if time.monotonic() > quiet_at or clock.now_s() > deadline:
                 if not decoder.frame_bytes:
                     return None
                 decoder.give_up()
@@ -199,10 +201,10 @@ class Link:
             self._port = self._connector.open(self._timeout_s / 2)
         except BoardError as error:
             self._trouble = str(error).removeprefix(f"{self.name}: ")
-            time.sleep(self._timeout_s / 2)
+            clock.sleep(self._timeout_s / 2)
             return None
         self._decoder.clear()
-        self._waiting_since, self._trouble, self._wakings = time.monotonic(), "", 0
+        self._waiting_since, self._trouble, self._wakings = clock.now_s(), "", 0
         return self._port
 
     def _needs_waking(self, waited_s: float) -> bool:

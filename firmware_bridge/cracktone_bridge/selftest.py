@@ -1,12 +1,12 @@
 """Checks of a board's link, storage and front ends, each with its figures and what to look at if it fails."""
 
 import os
-import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from cracktone_bridge import clock
 from cracktone_bridge.board import Board
 from cracktone_bridge.errors import BoardError, LinkLost
 from cracktone_bridge.firmware import protocol
@@ -121,8 +121,8 @@ def _trigger(board: Board) -> tuple[bool, str, str]:
     assert adc
     threshold_v = _HIGH_THRESHOLD_SHARE * adc.full_scale_v
     board.arm(adc.sample_rate_hz, adc.max_samples // 4, threshold_v=threshold_v)
-    triggers, until = 0, time.monotonic() + _LISTEN_S
-    while time.monotonic() < until:
+    triggers, until = 0, clock.now_s() + _LISTEN_S
+    while clock.now_s() < until:
         batch = board.hits()
         triggers += len(batch) + batch.lost
     board.disarm()

@@ -1,7 +1,10 @@
 import pytest
 
 from cracktone_bridge import open_board
+from tests.driven_clock import driven_clock, real_time
 from tests.support import real_micropython
+
+__all__ = ["driven_clock", "real_time"]
 
 
 @pytest.fixture(params=["cpython", "micropython"])

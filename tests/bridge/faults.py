@@ -17,6 +17,7 @@ from cracktone_bridge.ports import Connector
 from cracktone_bridge.sim.replay import HitReplay, SweepReplay
 from cracktone_bridge.sim.simulator import Simulator
 from cracktone_bridge.sim.world import PowerCut
+from tests.bridge.rigs import HANG_S
 
 BYTE_FAULTS = ("flip", "drop", "repeat", "insert", "AT command", "old traffic")
 RESTARTS = ("Ctrl-C", "reboot", "power unplugged")
@@ -24,7 +25,6 @@ KINDS = (*BYTE_FAULTS, "stall", "cable unplugged", "no lock", *RESTARTS)
 FAULTY_SHARE = 0.3
 TIMEOUT_S = 0.003
 WAKE_AFTER_S = 0.5
-HANG_S = 60
 ROWS = 251
 TONES_HZ = [15.66e9, 16.5e9]
 AWKWARD_BYTES = b"\x03\x04\r\n\x7e\x7d\xc7\x9e"
@@ -149,7 +149,7 @@ class Sweeps:
 
     def step(self, board, saboteur, restarts, outcome):
         scene, rng = saboteur.world.microwave, saboteur.rng
-        if rng.random() < 0.05:
+        if rng.random() < 0.05 or not outcome.readings:
             outcome.faults["no lock"] += 1
             scene.source.failures_to_lock = rng.randint(1, 12)
         before, restarts_before = scene.readings, len(restarts)

@@ -6,8 +6,12 @@ import time
 import tty
 from contextlib import contextmanager
 
+from cracktone_bridge import clock
+from cracktone_bridge.selftest import selftest
 from cracktone_bridge.sim.interpreter import command
 from tests.support import command_line, real_micropython
+
+HANG_S = 400
 
 
 def run_micropython(script, stdin=b""):
@@ -17,12 +21,19 @@ def run_micropython(script, stdin=b""):
     return result.stdout.decode()
 
 
-def eventually(condition, within_s=30):
-    deadline = time.monotonic() + within_s
+def eventually(condition):
+    """The condition's first true result. The time limit only ends a test that would hang."""
+    deadline_s = time.monotonic() + HANG_S
     while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
+        assert time.monotonic() < deadline_s, "the condition never held"
+        clock.sleep(0.01)
     return result
+
+
+def failed_checks(board):
+    """Of the self-test. It counts retries, so the link is told to wait for a board that is only slow."""
+    board._link._timeout_s = HANG_S
+    return [check.name for check in selftest(board) if not check.passed]
 
 
 @contextmanager

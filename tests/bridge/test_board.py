@@ -1,13 +1,10 @@
 """What any board must do. `pytest --port DEVICE` runs these on a physical one, with its probe still on sound metal."""
 
-import time
-
 import numpy as np
 import pytest
 
 from cracktone_bridge.errors import BoardError, InputError
-from cracktone_bridge.selftest import selftest
-from tests.bridge.rigs import eventually
+from tests.bridge.rigs import eventually, failed_checks
 
 
 @pytest.fixture
@@ -24,7 +21,7 @@ def adc(board):
 
 
 def test_the_self_test_passes(board):
-    assert [check for check in selftest(board) if not check.passed] == []
+    assert failed_checks(board) == []
 
 
 def test_any_bytes_come_back(board):
@@ -39,7 +36,6 @@ def test_levels_repeat_and_time_goes_on(board, tones_hz):
 
 
 def test_the_longest_sweep_fits_in_the_heap(board, tones_hz):
-    board.patience_s = 300  # Under emulation the simulated chips are slow.
     assert np.isfinite(board.levels(np.linspace(*tones_hz, board.info.microwave.max_tones)).raw_db).all()
 
 
@@ -51,8 +47,7 @@ def test_impossible_tones_are_refused(board, tones_hz, tones):
 
 def test_the_rf_goes_off_by_the_boards_own_clock(board, tones_hz):
     board.levels(tones_hz)
-    time.sleep(0.6)
-    assert not board.status()["rf_on"]
+    eventually(lambda: not board.status()["rf_on"])
 
 
 def test_a_threshold_in_the_noise_gives_hits_of_the_window_asked_for(board, adc):

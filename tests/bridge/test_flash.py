@@ -13,7 +13,7 @@ import pytest
 from cracktone_bridge import firmware, open_board
 from cracktone_bridge.config import load_config
 from cracktone_bridge.errors import BoardError
-from tests.bridge.rigs import raw_pty, run_micropython
+from tests.bridge.rigs import HANG_S, raw_pty, run_micropython
 from tests.support import cracktone, extra, real_micropython
 
 MACHINE = """
@@ -98,7 +98,8 @@ def flashing():
 
 
 @pytest.fixture
-def pico(tmp_path, flashing):
+def pico(tmp_path, flashing, monkeypatch):
+    monkeypatch.setattr(flashing, "_TIMEOUT_S", HANG_S)
     with raw_pty() as (board_end, port):
         pico = Pico(tmp_path, board_end, port)
         try:
@@ -150,7 +151,6 @@ def test_a_flashed_board_runs_and_flashing_again_mends_only_what_differs(pico, c
 
 @pytest.mark.rig
 def test_flashing_cut_short_at_every_file_is_safe_to_repeat(pico, flashing, config_path, monkeypatch):
-    monkeypatch.setattr(flashing, "_TIMEOUT_S", 1)
     write_file, written = flashing.SerialTransport.fs_writefile, []
 
     def write_half_then_cut(transport, path, content):

@@ -1,18 +1,15 @@
 """The front ends, against what the simulated bench knows."""
 
-import time
-
 import numpy as np
 import pytest
 import serial
 
-from cracktone_bridge import open_board
+from cracktone_bridge import clock, open_board
 from cracktone_bridge.errors import BoardError, InputError
 from cracktone_bridge.firmware import codec, protocol
-from cracktone_bridge.selftest import selftest
 from cracktone_bridge.sim import probe
 from cracktone_bridge.sim.simulator import Simulator
-from tests.bridge.rigs import eventually
+from tests.bridge.rigs import eventually, failed_checks
 
 TONES_HZ = [15.66e9, 16.5e9]
 
@@ -48,7 +45,7 @@ def test_a_failure_to_lock_is_retried_and_never_reported_as_a_level(board):
     assert np.isnan(reading.raw_db).all()
     assert reading.problem == "the source did not lock"
     assert not board.bench.truth()["rf_on"]
-    assert {check.name for check in selftest(board) if not check.passed} == {"source", "detector"}
+    assert failed_checks(board) == ["source", "detector"]
 
 
 def test_the_rf_is_off_at_boot_after_an_error_and_on_closing(simulator, board):
@@ -92,7 +89,7 @@ def test_every_hit_is_delivered_or_counted_when_the_queue_overflows(simulator, b
     board.bench.emit(2000)
     eventually(lambda: simulator.world.acoustic.triggers > 60)
     batches = [board.hits(limit=7), board.hits(limit=7)]
-    time.sleep(0.05)
+    clock.sleep(0.05)
     board.bench.emit(0)
     while (batch := board.hits(wait_s=0.05)) or batch.lost:
         batches.append(batch)
@@ -124,7 +121,7 @@ def test_the_self_test_finds_a_comparator_that_always_fires(simulator, board):
     scene = simulator.world.acoustic
     scene.arm = lambda arming, arm=scene.arm: arm(arming and arming._replace(threshold_uv=0))
     board.bench.emit(2000)
-    assert [check.name for check in selftest(board) if not check.passed] == ["trigger"]
+    assert failed_checks(board) == ["trigger"]
 
 
 def test_the_bench_refuses_nonsense(board):

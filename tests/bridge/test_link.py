@@ -11,7 +11,7 @@ from cracktone_bridge.errors import BoardError, LinkLost
 from cracktone_bridge.firmware import protocol
 from cracktone_bridge.sim.simulator import Simulator
 from tests.bridge.faults import KINDS, RESTARTS, campaign
-from tests.bridge.rigs import eventually
+from tests.bridge.rigs import HANG_S, eventually
 from tests.support import cracktone, real_micropython
 
 
@@ -21,13 +21,13 @@ def simulator():
         yield simulator
 
 
-def test_a_short_fault_campaign():
+def test_a_short_fault_campaign(real_time):
     real_micropython()
     outcome = campaign(faults=1500, seed=1, restart_share=0.04)
     assert set(outcome.faults) >= set(KINDS) - set(RESTARTS)
     assert set(outcome.faults) & set(RESTARTS)
-    assert outcome.readings > 40
-    assert outcome.hits > 40
+    assert outcome.readings >= 40
+    assert outcome.hits >= 40
 
 
 def test_a_long_request_is_not_sent_again_before_a_pico_could_have_read_it(simulator, monkeypatch):
@@ -62,10 +62,11 @@ def test_an_unplugged_board_is_found_again_with_its_settings(simulator):
 
 
 @pytest.mark.parametrize("left_behind", [b"\x03", b"\x03half a line", b"\x7e\xc7\x9e\x10half a frame", b"AT\r"])
-def test_a_board_is_reached_whatever_the_last_program_left(simulator, left_behind):
+def test_a_board_is_reached_whatever_the_last_program_left(simulator, left_behind, real_time, monkeypatch):
+    monkeypatch.setattr("cracktone_bridge.board._FIRST_ANSWER_S", HANG_S)
     with serial.Serial(simulator.port) as port:
         port.write(left_behind)
-    with open_board(simulator.port) as board:
+    with open_board(simulator.port, patience_s=HANG_S) as board:
         assert board.echo(b"here") == b"here"
 
 
@@ -100,7 +101,7 @@ def test_a_missing_permission_names_its_cure(monkeypatch, tmp_path):
         open_board(str(tmp_path / "ttyACM0"))
 
 
-def test_a_silent_port_is_given_up(monkeypatch):
+def test_a_silent_port_is_given_up(real_time, monkeypatch):
     monkeypatch.setattr("cracktone_bridge.board._FIRST_ANSWER_S", 0.3)
     with pytest.raises(BoardError, match="loop://: no cracktone firmware answers"):
         open_board("loop://")

@@ -1,7 +1,6 @@
 """A job with the acoustic-emission sensor."""
 
-import time
-
+from cracktone_bridge import clock
 from cracktone_bridge.board import Board
 from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
@@ -40,12 +39,12 @@ class AcousticInspection(Inspection):
     def run(self) -> None:
         super().run()
         if self._paused_at_s is not None:
-            paused_s, self._paused_at_s = round(time.monotonic() - self._paused_at_s, 1), None
+            paused_s, self._paused_at_s = round(clock.now_s() - self._paused_at_s, 1), None
             self.records.add_gap(self.job.id, self.kind, "listening was paused", duration_s=paused_s)
 
     def pause(self) -> None:
         if self.running:
-            self._paused_at_s = time.monotonic()
+            self._paused_at_s = clock.now_s()
             self.watch.pause()
         super().pause()
 

@@ -1,11 +1,11 @@
 """What a job is like with either instrument: checks, then the part, then a check again."""
 
-import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from contextlib import suppress
 from typing import Any, ClassVar
 
+from cracktone_bridge import clock
 from cracktone_bridge.board import Board
 from cracktone_bridge.errors import InputError, LinkLost
 from cracktone_edge.job.findings import Findings
@@ -63,7 +63,7 @@ class Inspection(ABC):
         self.progress = self.link_error = self.drift = ""
         self.running = False
         self.fresh_at_s = 0.0
-        """When the board last answered, on the monotonic clock."""
+        """When the board last answered, by `clock.now_s`."""
         self._staged = False
         self._recheck_at_s = 0.0  # nobody knows how long a restart took, so a recheck is due after one
 
@@ -104,7 +104,7 @@ class Inspection(ABC):
 
     @property
     def recheck_in_s(self) -> float:
-        return self._recheck_at_s - time.monotonic()
+        return self._recheck_at_s - clock.now_s()
 
     def saved(self, name: str, default: Any = None) -> Any:
         return self.job.details.get(name, default)
@@ -208,7 +208,7 @@ class Inspection(ABC):
         if update.link_error:
             self._staged = False
         else:
-            self.fresh_at_s = time.monotonic()
+            self.fresh_at_s = clock.now_s()
         return update
 
     def _stage(self, scene: Scene) -> None:
@@ -263,7 +263,7 @@ class Inspection(ABC):
 
     def _end_reference(self, outcome: Outcome) -> None:
         self._store_check(self.phase, outcome, reference=True)
-        self._recheck_at_s = time.monotonic() + 60 * self.limits.recheck_min
+        self._recheck_at_s = clock.now_s() + 60 * self.limits.recheck_min
         if self.phase == CLOSING:
             self._enter("", [])
             self.job = self.records.close_job(self.job.id)

@@ -1,9 +1,8 @@
 """What is made of a loop's updates while the part is read: the display, and indications or alarms."""
 
-import time
-
 import numpy as np
 
+from cracktone_bridge import clock
 from cracktone_edge.job.alarms import Alarms
 from cracktone_edge.job.indication_log import IndicationLog
 from cracktone_edge.job.rates import SourceRates
@@ -46,11 +45,11 @@ class HitWatch:
     @property
     def elapsed_s(self) -> float:
         """Since the first update."""
-        return 0.0 if self._began_s is None else time.monotonic() - self._began_s
+        return 0.0 if self._began_s is None else clock.now_s() - self._began_s
 
     def take(self, update: Update) -> str:
         """A sentence on the alarms that this update raised, if any."""
-        self._began_s = self._began_s or time.monotonic()
+        self._began_s = self._began_s or clock.now_s()
         now_s = self.elapsed_s
         if update.link_error or update.gaps or self._deaf_since_s:
             self.rates.add_gap(self._deaf_since_s or now_s, now_s)

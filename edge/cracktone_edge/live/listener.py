@@ -1,10 +1,10 @@
 """The acoustic-emission front end, live."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
 
+from cracktone_bridge import clock
 from cracktone_bridge.board import Board
 from cracktone_bridge.errors import CracktoneError, InputError
 from cracktone_bridge.link import Event
@@ -74,7 +74,7 @@ class Listener(Loop):
         if batch.interrupted:
             self._begin_gap(batch.interrupted)
         self._end_gap()
-        self._answered_s = time.monotonic()
+        self._answered_s = clock.now_s()
         if batch.lost:
             self._add_gap("hits came faster than they could be passed on", batch.lost)
         if len(batch):

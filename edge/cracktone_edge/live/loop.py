@@ -1,6 +1,5 @@
 """What both instruments' loops do alike: store before showing, and turn a lost link into a gap."""
 
-import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from cracktone_bridge import clock
 from cracktone_bridge.board import Board
 from cracktone_bridge.errors import InputError, LinkLost
 from cracktone_bridge.link import Event
@@ -48,7 +48,7 @@ class Loop(ABC):
         self.board, self.model, self.records, self.job_id, self.sensor = board, model, records, job_id, sensor
         self.purpose = INSPECTION
         self._drift = drift
-        self._warned_s = time.monotonic() - _WARNING_INTERVAL_S
+        self._warned_s = clock.now_s() - _WARNING_INTERVAL_S
         self._ready: deque[Update] = deque()
         self._new_gaps: list[Gap] = []
         self._open_gap: tuple[Gap, float] | None = None
@@ -102,7 +102,7 @@ class Loop(ABC):
         calibration: Details | None = None,
         gain_db: float | None = None,
     ) -> None:
-        """`times_s` are on the monotonic clock."""
+        """`times_s` are by `clock.now_s`."""
         key = (self.job_id, self.purpose, self.sensor, settings, calibration, gain_db, self.board.info)
         if self._writer is None or key != self._run_key:
             model, board = self.model, asdict(self.board.info)
@@ -132,9 +132,9 @@ class Loop(ABC):
     def _watch_drift(self, readings: Readings) -> None:
         warned = bool(self._drift.warning)
         self._drift.add(readings)
-        if self._drift.warning and not warned and time.monotonic() - self._warned_s >= _WARNING_INTERVAL_S:
+        if self._drift.warning and not warned and clock.now_s() - self._warned_s >= _WARNING_INTERVAL_S:
             self.records.add_notice(self.job_id, self.model.kind, self._drift.warning, warning=True)
-            self._warned_s = time.monotonic()
+            self._warned_s = clock.now_s()
 
     def _add_gap(self, reason: str, lost: int | None = None) -> Gap:
         if self.purpose != INSPECTION:
@@ -146,12 +146,12 @@ class Loop(ABC):
     def _begin_gap(self, reason: str) -> None:
         """It is stored at once, as the program may not live to see its end."""
         if self._open_gap is None:
-            self._open_gap = (self._add_gap(reason), self._answered_s or time.monotonic())
+            self._open_gap = (self._add_gap(reason), self._answered_s or clock.now_s())
 
     def _end_gap(self) -> None:
         if self._open_gap is not None:
             gap, began_s = self._open_gap
-            self.records.end_gap(gap, round(time.monotonic() - began_s, 3))
+            self.records.end_gap(gap, round(clock.now_s() - began_s, 3))
             self._open_gap = None
 
     @contextmanager

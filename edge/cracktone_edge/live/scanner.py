@@ -1,9 +1,8 @@
 """The two-tone reader, live."""
 
-import time
-
 import numpy as np
 
+from cracktone_bridge import clock
 from cracktone_bridge.board import Board
 from cracktone_bridge.link import Event
 from cracktone_bridge.readings import Reading
@@ -54,25 +53,25 @@ class Scanner(Loop):
             self._calibration, self._gate_is_stale = self._gate.document, False
 
     def _take(self, most: int | None) -> None:
-        until_s = time.monotonic() + BATCH_S
+        until_s = clock.now_s() + BATCH_S
         try:
             taken = 0
-            while taken != most and max(self._due_s, time.monotonic()) < until_s:
+            while taken != most and max(self._due_s, clock.now_s()) < until_s:
                 self._take_one()
                 taken += 1
             if not taken:
-                time.sleep(BATCH_S)
+                clock.sleep(BATCH_S)
         finally:
             self._store_in_hand()
 
     def _take_one(self) -> None:
         self._renew_gate()
-        now_s = time.monotonic()
+        now_s = clock.now_s()
         if now_s < self._due_s:
-            time.sleep(self._due_s - now_s)
+            clock.sleep(self._due_s - now_s)
         self._due_s = max(self._due_s + self._period_s, now_s + self._period_s / 2)
         reading = self.board.levels(self._microwave.tones_hz)
-        now_s = time.monotonic()
+        now_s = clock.now_s()
         if self._answered_s is not None and now_s - self._answered_s > STALE_S + self._period_s:
             self._interruption = self._interruption or "the readings were held up"
         if self._interruption or self._open_gap:  # the hand has moved on meanwhile

@@ -3,13 +3,13 @@
 import math
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from cracktone_bridge import clock
 from cracktone_bridge.errors import CracktoneError
 from cracktone_edge.job.acoustic import AcousticInspection
 from cracktone_edge.job.microwave import MicrowaveInspection
@@ -42,7 +42,7 @@ def run(station: Station) -> None:
                     screen.show(Text("Working..."), math.inf)
                     refusal = _attempt(station, actions[line][1])
                 elif not inspection.running:
-                    time.sleep(_IDLE_S)
+                    clock.sleep(_IDLE_S)
                 if screen.is_due:
                     screen.show(_frame(inspection, _actions(station, inspection), refusal))
     except KeyboardInterrupt:

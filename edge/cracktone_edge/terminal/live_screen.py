@@ -1,11 +1,11 @@
 """A view that redraws itself, and that takes a verdict away if the program is held up."""
 
-import time
 from typing import Self
 
 from rich.console import RenderableType
 from rich.live import Live
 
+from cracktone_bridge import clock
 from cracktone_edge.live.scanner import STALE_S
 from cracktone_edge.terminal.views import banner
 
@@ -27,11 +27,11 @@ class LiveScreen:
 
     @property
     def is_due(self) -> bool:
-        return time.monotonic() - self._made_s > 0.5 / _FRAMES_A_SECOND
+        return clock.now_s() - self._made_s > 0.5 / _FRAMES_A_SECOND
 
     def show(self, frame: RenderableType, fresh_for_s: float = STALE_S) -> None:
-        self._frame, self._made_s, self._fresh_for_s = frame, time.monotonic(), fresh_for_s
+        self._frame, self._made_s, self._fresh_for_s = frame, clock.now_s(), fresh_for_s
 
     def current(self) -> RenderableType:
         """Called from the drawing thread."""
-        return self._frame if time.monotonic() - self._made_s < self._fresh_for_s else banner("NO READING")
+        return self._frame if clock.now_s() - self._made_s < self._fresh_for_s else banner("NO READING")

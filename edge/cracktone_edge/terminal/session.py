@@ -1,13 +1,13 @@
 """Reading with no questions asked: CSV to a pipe or up to a count, and otherwise a live view."""
 
 import sys
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, repeat
 from typing import TextIO
 
+from cracktone_bridge import clock
 from cracktone_bridge.errors import CracktoneError, LinkLost
 from cracktone_edge.job.watching import HitWatch, ScanWatch
 from cracktone_edge.live import Loop, Update
@@ -88,13 +88,13 @@ def show_live(loop: Loop, watch: Watch) -> None:
 
 def _updates(loop: Loop, count: int | None) -> Iterator[Update]:
     """With no count, a lost link is waited out. With one, a script is waiting, so only for the board's patience."""
-    answered_s = time.monotonic()
+    answered_s = clock.now_s()
     while count != 0:
         update = loop.read(count)
         yield update
         if not update.link_error:
-            answered_s = time.monotonic()
-        elif count is not None and time.monotonic() - answered_s > loop.board.patience_s:
+            answered_s = clock.now_s()
+        elif count is not None and clock.now_s() - answered_s > loop.board.patience_s:
             raise LinkLost(update.link_error)
         if count is not None and update.readings:
             count -= len(update.readings)

@@ -4,12 +4,12 @@ import logging
 import os
 import queue
 import threading
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Self
 
+from cracktone_bridge import clock
 from cracktone_bridge.errors import CracktoneError
 from cracktone_edge.job.microwave import MicrowaveInspection
 from cracktone_edge.job.scan_display import TracePoint
@@ -53,7 +53,7 @@ class Worker:
         self._published = threading.Condition()
         self._snapshot = _Snapshot(0, "", {}, {}, (), None, 0.0, 0)
         self._published_at_s = 0.0
-        self._watched_at_s = time.monotonic()
+        self._watched_at_s = clock.now_s()
         self._thread = threading.Thread(target=self._work, name="station", daemon=True)
 
     def __enter__(self) -> Self:
@@ -67,14 +67,14 @@ class Worker:
 
     def do(self, task: Task) -> str | None:
         """Run the task on the worker. Its effect is published by the time that this returns."""
-        self._watched_at_s = time.monotonic()
+        self._watched_at_s = clock.now_s()
         future: Future[str | None] = Future()
         self._tasks.put((task, future))
         return future.result()
 
     def state(self, seen: Mapping[str, str]) -> Json:
         """What is new to a page, given the `seen` of its last reply. Waits briefly for something to be."""
-        self._watched_at_s = time.monotonic()
+        self._watched_at_s = clock.now_s()
         with self._published:
             self._published.wait_for(lambda: str(self._snapshot.number) != seen.get("number"), _ANSWER_WITHIN_S)
             snapshot = self._snapshot
@@ -82,7 +82,7 @@ class Worker:
         last_seen = next(
             (at for at in reversed(range(len(trace))) if str(trace[at].reading) == seen.get("reading")), -1
         )
-        stale = time.monotonic() - snapshot.fresh_at_s > STALE_S
+        stale = clock.now_s() - snapshot.fresh_at_s > STALE_S
         # No client, however simple, can be left with an old "sound".
         withheld = {"state": "unknown", "label": "unknown"} if stale and scan else {}
         return {
@@ -124,13 +124,13 @@ class Worker:
     def _poll(self) -> None:
         try:
             inspection = self.station.inspection
-            unwatched = time.monotonic() - self._watched_at_s > UNWATCHED_S
+            unwatched = clock.now_s() - self._watched_at_s > UNWATCHED_S
             if unwatched and isinstance(inspection, MicrowaveInspection) and inspection.running:
                 inspection.interrupt("no page was watching")
                 self._publish(changed=True)
             changed = self.station.poll()
             busy = inspection and inspection.counts.total() != self._snapshot.readings
-            due = time.monotonic() - self._published_at_s >= (_BUSY_INTERVAL_S if busy else _QUIET_INTERVAL_S)
+            due = clock.now_s() - self._published_at_s >= (_BUSY_INTERVAL_S if busy else _QUIET_INTERVAL_S)
             scan = self._snapshot.scan
             if changed or due or (scan and scan.watch.display.label != self._snapshot.live["label"]):
                 self._publish(changed=changed)
@@ -153,7 +153,7 @@ class Worker:
         trace = tuple(scan.watch.display.trace) if scan else ()
         fresh_at_s, readings = (inspection.fresh_at_s, inspection.counts.total()) if inspection else (0.0, 0)
         snapshot = _Snapshot(old.number + 1, view_tag, view, live_of(inspection), trace, scan, fresh_at_s, readings)
-        self._published_at_s = time.monotonic()
+        self._published_at_s = clock.now_s()
         with self._published:
             self._snapshot = snapshot
             self._published.notify_all()

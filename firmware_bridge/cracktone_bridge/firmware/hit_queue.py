@@ -12,6 +12,11 @@ _MAX_DECIMATION = 10
 _DESCRIBED = ("sample_rate_hz", "max_samples", "full_scale_uv", "adc_bits", "preamp_gain_db", "sensor")
 
 
+def sample_rates_hz(top_hz: int) -> "list[int]":
+    """The rates that a board offers, from its top rate down."""
+    return [top_hz // divisor for divisor in range(1, _MAX_DECIMATION + 1) if top_hz % divisor == 0]
+
+
 class HitQueue:
     def __init__(self, capture: "Capture", clock: "Clock", settings: "Settings") -> None:
         self._capture, self._clock, self._settings = capture, clock, settings
@@ -23,12 +28,13 @@ class HitQueue:
 
     def describe(self) -> "Settings":
         described = {name: self._settings[name] for name in _DESCRIBED}
-        described["sample_rates_hz"] = self._rates_hz()
+        described["sample_rates_hz"] = sample_rates_hz(self._settings["sample_rate_hz"])
         return described
 
     def arm(self, rate_hz: int, samples: int, pretrigger: int, threshold_uv: int, lockout: int) -> int:
         """The number that the next hit will have. Hits still waiting are dropped, which leaves a gap."""
-        if rate_hz not in self._rates_hz() or not pretrigger < samples <= self._settings["max_samples"]:
+        rates_hz = sample_rates_hz(self._settings["sample_rate_hz"])
+        if rate_hz not in rates_hz or not pretrigger < samples <= self._settings["max_samples"]:
             raise Refused("the board cannot capture that window")
         self.disarm()
         self._slot_bytes = TIME_BYTES + 2 * samples
@@ -80,7 +86,3 @@ class HitQueue:
     def _slot(self, place: int) -> memoryview:
         start = (self._oldest + place) % self._slots * self._slot_bytes
         return self._memory[start : start + self._slot_bytes]
-
-    def _rates_hz(self) -> "list[int]":
-        top_hz = self._settings["sample_rate_hz"]
-        return [top_hz // divisor for divisor in range(1, _MAX_DECIMATION + 1) if top_hz % divisor == 0]

@@ -1,13 +1,13 @@
 """What the simulated comparator and the fast ADC see."""
 
 import math
-import time
 from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cracktone_bridge import clock
 from cracktone_bridge.config import Settings
 from cracktone_bridge.sim import plate_waves
 from cracktone_bridge.sim.replay import HitReplay
@@ -79,7 +79,7 @@ class AcousticScene:
         return self._codes(self._random.normal(0, max(self.noise_v, step_v / 2), samples))
 
     def _listen(self, arming: Arming) -> tuple[int, float, Volts | None]:
-        now = time.monotonic()
+        now = clock.now_s()
         dead_s = (arming.samples - arming.pretrigger + arming.lockout) / arming.rate_hz
         missed = 0
         if (overdue_s := now - _LONGEST_WAIT_S - self._next_at) > 0:
@@ -114,7 +114,7 @@ class AcousticScene:
     def _schedule(self) -> None:
         self._coming = []
         wait_s = self._random.exponential(1 / self._rate_hz) if self._rate_hz else math.inf
-        self._next_at = time.monotonic() + wait_s
+        self._next_at = clock.now_s() + wait_s
 
     def _codes(self, waveform_v: Volts) -> bytes:
         middle = 1 << self._settings["adc_bits"] - 1

@@ -1,10 +1,10 @@
 """What the simulated detector and its ADC see."""
 
 import math
-import time
 
 import numpy as np
 
+from cracktone_bridge import clock
 from cracktone_bridge.config import Settings
 from cracktone_bridge.sim.lmx2595_chip import Lmx2595Chip
 from cracktone_bridge.sim.probe import Pose, roaming_pose
@@ -33,13 +33,13 @@ class MicrowaveScene:
         self.warm(0.0)
 
     def warm(self, warmth: float) -> None:
-        self._warmed_at, self._warmed_to = time.monotonic(), warmth
+        self._warmed_at, self._warmed_to = clock.now_s(), warmth
 
     def strobe(self, level: bool) -> None:
         """The scene holds still while the board's strobe is high, and moves on when it falls."""
         if level:
             self._pose = self.held_pose or roaming_pose(self._steps)
-            since = warmth_after(time.monotonic() - self._warmed_at)
+            since = warmth_after(clock.now_s() - self._warmed_at)
             self._warmth = round(self._warmed_to + (1 - self._warmed_to) * since, 3)
         elif self.mid_reading:
             self.last_pose = self._pose

@@ -1,10 +1,10 @@
-from functools import partial
-
 import pytest
 
 from cracktone_edge.job.station import Station
-from cracktone_edge.live import Scanner
 from cracktone_edge.records import Records
+from tests.driven_clock import driven_clock
+
+__all__ = ["driven_clock"]
 
 
 @pytest.fixture
@@ -14,7 +14,6 @@ def records():
 
 
 @pytest.fixture
-def station(records, monkeypatch):
-    monkeypatch.setattr("cracktone_edge.job.microwave.Scanner", partial(Scanner, rate_hz=None))
+def station(records):
     with Station(records, "sim") as station:
         yield station

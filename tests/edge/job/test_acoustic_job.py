@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cracktone_bridge import clock
 from cracktone_edge import InputError
 from cracktone_edge.job.acoustic_checks import judge_breaks
 from cracktone_edge.job.rates import SLOTS, SourceRates
@@ -9,11 +10,10 @@ from cracktone_edge.job.station import Station
 
 
 def poll_until(inspection, wanted):
-    for _ in range(2000):
-        if wanted():
-            return
+    deadline_s = clock.now_s() + 600
+    while not wanted():
+        assert clock.now_s() < deadline_s, "it never came"
         inspection.poll()
-    pytest.fail("it never came")
 
 
 def start(station):

@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from cracktone_bridge import clock
 from cracktone_edge import InputError
 from cracktone_edge.job.limits import Limits
 from cracktone_edge.job.rehearsal import AS_ASKED
@@ -73,7 +74,7 @@ def test_each_crack_crossed_is_one_stored_indication(opened, records):
         assert records.indications(opened.job.id)  # before it has ended
     opened.pause()
     found = records.indications(opened.job.id)
-    assert len(found) - len(records.gaps(opened.job.id)) <= 2 <= len(found)  # a busy machine can split one
+    assert (len(found), records.gaps(opened.job.id)) == (2, [])
     assert sum(each.last - each.first + 1 for each in found) >= 76
     (readings,) = records.readings(opened.job.id, first=found[0].first, last=found[0].last)
     assert found[0].details == {
@@ -176,14 +177,12 @@ def test_a_flaw_that_lasts_is_told_as_perhaps_a_lifted_probe(opened):
         opened.poll()
     assert not display.may_be_lifted
     assert "lasted_s" not in opened.records.indications(opened.job.id)[0].details
-    for _ in range(1000):
+    began_s = clock.now_s()
+    while clock.now_s() < began_s + 1.2:
         opened.poll()
-        if display.may_be_lifted:
-            break
+        assert not display.may_be_lifted or clock.now_s() > began_s + 0.9
     assert (display.label, display.may_be_lifted) == ("crack", True)
     assert math.isnan(display.standoff_mm)
-    for _ in range(5):
-        opened.poll()
     opened.pause()
     assert not display.may_be_lifted
     assert "or was lifted" in render(opened.records, opened.job.id)
@@ -196,10 +195,12 @@ def test_a_cut_scan_does_not_hide_that_the_second_pass_is_lacking(opened):
     assert "right angles" in opened.unfinished
 
 
-def test_rechecks_fall_due_and_passes_come_in_pairs(station):
+def test_rechecks_fall_due_and_passes_come_in_pairs(station, driven_clock):
     inspection = start(station, Limits(recheck_min=600))
     do_steps(inspection)
-    assert 35_000 < inspection.recheck_in_s <= 36_000
+    assert inspection.recheck_in_s == pytest.approx(36_000, abs=5)
+    driven_clock.advance(36_000)
+    assert inspection.recheck_in_s < 0
     lacking = [bool(inspection.unfinished)]
     for _ in range(2):
         for action in (inspection.run, inspection.finish_pass):

@@ -73,6 +73,15 @@ def test_a_restart_that_mends_itself_is_still_a_gap(scanner, simulator):
     assert any(update.gaps for update in take(scanner, 1))
 
 
+def test_a_wait_between_readings_is_a_gap_only_if_it_is_long(scanner, driven_clock, records, job):
+    for wait_s in (0, 0.35, 0.45):
+        assert records.gaps(job) == []
+        driven_clock.advance(wait_s)
+        take(scanner, 1)
+    (gap,) = records.gaps(job)
+    assert (gap.reason, gap.duration_s) == ("the readings were held up", pytest.approx(0.45, abs=0.03))
+
+
 def test_readings_of_the_block_are_kept_apart_and_a_pause_is_no_gap(scanner, board, records, job):
     scanner.purpose = "check"
     take(scanner, 1)

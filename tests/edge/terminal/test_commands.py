@@ -16,8 +16,9 @@ from cracktone_edge.job.watching import ScanWatch
 from cracktone_edge.live import Scanner
 from cracktone_edge.records import Records
 from cracktone_edge.terminal.session import write_csv
+from tests.driven_clock import driven_command_line
 from tests.edge.live.conftest import board, job, records, simulator
-from tests.support import command_line, cracktone
+from tests.support import cracktone
 
 __all__ = ["board", "job", "records", "simulator"]
 
@@ -38,7 +39,7 @@ def assert_stored(shown, kept):
 @contextmanager
 def running(*arguments, **options):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command_line(*arguments), text=True, **pipes, **options) as process:
+    with subprocess.Popen(driven_command_line(*arguments), text=True, **pipes, **options) as process:
         try:
             yield process
         finally:

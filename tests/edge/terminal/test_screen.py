@@ -13,12 +13,12 @@ from rich.console import Console
 
 from cracktone_edge.records import Records
 from cracktone_edge.terminal.live_screen import LiveScreen
+from tests.bridge.rigs import HANG_S
+from tests.driven_clock import driven_command_line
 from tests.edge.live.conftest import simulator
-from tests.support import command_line, cracktone
+from tests.support import cracktone
 
 __all__ = ["simulator"]
-
-_PATIENCE_S = 120
 
 
 class Terminal:
@@ -29,7 +29,7 @@ class Terminal:
         os.write(self._descriptor, line.encode() + b"\n")
 
     def shows(self, pattern):
-        seen, deadline_s = b"", time.monotonic() + _PATIENCE_S
+        seen, deadline_s = b"", time.monotonic() + HANG_S
         while not re.search(pattern, text := re.sub(r"\x1b\[[\d;?]*\w", "", seen.decode(errors="replace"))):
             assert time.monotonic() < deadline_s, text[-2000:]
             if select.select([self._descriptor], [], [], 0.2)[0]:
@@ -44,7 +44,7 @@ def in_terminal(*arguments):
     ours, theirs = os.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "200", "LINES": "40"}
     with subprocess.Popen(
-        command_line(*arguments), stdin=theirs, stdout=theirs, stderr=theirs, env=environment
+        driven_command_line(*arguments), stdin=theirs, stdout=theirs, stderr=theirs, env=environment
     ) as process:
         try:
             yield Terminal(ours, process)
@@ -54,12 +54,14 @@ def in_terminal(*arguments):
             os.close(theirs)
 
 
-def test_a_verdict_that_is_not_renewed_leaves_the_screen():
+def test_a_verdict_that_is_not_renewed_leaves_the_screen(driven_clock):
     screen, console = LiveScreen(), Console()
-    screen.show("SOUND", fresh_for_s=0)
-    with console.capture() as capture:
-        console.print(screen.current())
-    assert "NO READING" in capture.get()
+    screen.show("SOUND")
+    for wait_s, words in [(0.35, "SOUND"), (0.1, "NO READING")]:
+        driven_clock.advance(wait_s)
+        with console.capture() as capture:
+            console.print(screen.current())
+        assert words in capture.get()
 
 
 def test_the_live_scan_shows_cracks_and_an_unplug(simulator):

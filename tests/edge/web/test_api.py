@@ -1,5 +1,6 @@
 import io
 import json
+import math
 import re
 import time
 import zipfile
@@ -15,6 +16,7 @@ from cracktone_edge.web.access import Access
 from cracktone_edge.web.actions import NAMES
 from cracktone_edge.web.app import create_app
 from cracktone_edge.web.model_upload import MAX_UPLOAD_BYTES
+from tests.bridge.rigs import HANG_S
 
 JOB = {"kind": "microwave", "asset": "Girder 7", "place": "North span", "operator": "Shift 2"}
 
@@ -27,7 +29,8 @@ def client(worker):
 
 
 @pytest.fixture
-def scanning(worker, client):
+def scanning(worker, client, monkeypatch):
+    monkeypatch.setattr(worker_module, "UNWATCHED_S", math.inf)
     worker.station.board = open_board("sim")
     assert client.post("/api/start_job", json=JOB).status_code == 200
     for _ in range(3):
@@ -38,11 +41,11 @@ def scanning(worker, client):
 
 
 def await_state(client, wanted):
-    for _ in range(3000):
-        if wanted(state := client.get("/api/state").json):
-            return state
-        time.sleep(0.02)
-    pytest.fail(f"never came: {state['live']}")
+    deadline_s = time.monotonic() + HANG_S
+    while not wanted(state := client.get("/api/state").json):
+        assert time.monotonic() < deadline_s, f"never came: {state['live']}"
+        time.sleep(0.02)  # On the driven clock, this thread's sleeps would hold the worker's readings up.
+    return state
 
 
 def zipped(parts):

@@ -1,0 +1,3 @@
+from tests.driven_clock import driven_clock
+
+__all__ = ["driven_clock"]
