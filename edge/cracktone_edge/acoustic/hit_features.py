@@ -13,6 +13,8 @@ from cracktone_edge.arrays import Flags, Floats, Integers
 BAND_EDGES_KHZ = (0, 150, 300, 450, 600, 900, 1200)
 _FLOATING_THRESHOLD = 0.1
 _MICROVOLT = 1e-6
+_BASELINE_STRETCHES = 16
+_SHORTEST_STRETCH = 64
 # A block that stays in the processor's cache is read several times for the price of one.
 _SAMPLES_PER_BLOCK = 2**16
 _LEAST_POWER = np.finfo(np.float32).tiny
@@ -26,7 +28,10 @@ _AMPLITUDE, _DURATION, _RISE_TIME, _COUNTS, _PEAK, _ENERGY, _RMS, _CROSSINGS, _C
 @dataclass(frozen=True)
 class Settings:
     threshold_db: float | None = None
-    """For duration, rise time and counts, in dB re 1 µV at the sensor. By default a tenth of each hit's peak."""
+    """For duration, rise time and counts, in dB re 1 µV at the sensor.
+
+    By default it is the threshold that the recording states, or else a tenth of each hit's peak.
+    """
     gain_db: float = 0
     """Amplification that is still in the samples."""
     band_edges_khz: Sequence[float] = BAND_EDGES_KHZ
@@ -51,25 +56,65 @@ class Settings:
 _DEFAULTS = Settings()
 
 
-def hit_features(waveforms_v: Floats, sample_rate_hz: float, settings: Settings | None = None) -> Floats:
-    """(hits, `settings.columns`). Silence gives zeros, and a sample that is not finite a row of NaN."""
+def without_offset(waveforms_v: Floats) -> Floats:
+    """Subtract from each of (hits, samples) the level at which it rests. The result is in single precision.
+
+    That level is a mean in which quiet stretches count for most. A plain mean would not do: a loud hit can pull it
+    further from rest than the threshold is.
+    """
+    hits, samples = waveforms_v.shape
+    count = min(_BASELINE_STRETCHES, max(1, samples // _SHORTEST_STRETCH))
+    length = samples // count
+    with np.errstate(all="ignore"):
+        means_v = np.einsum("hs->h", waveforms_v, dtype=np.result_type(waveforms_v, np.float32)) / np.float32(samples)
+        centred_v: Floats = np.ascontiguousarray(waveforms_v - means_v[:, None], dtype=np.float32)
+        stretches_v = centred_v[:, : count * length].reshape(hits, count, length)
+        weights = 1 / (np.einsum("hcs,hcs->hc", stretches_v, stretches_v).astype(np.float64) + _LEAST_POWER)
+        rest_v = (np.einsum("hcs->hc", stretches_v) * weights).sum(axis=1) / (length * weights.sum(axis=1))
+        centred_v -= rest_v.astype(np.float32)[:, None]
+    return centred_v
+
+
+def amplitudes_db(waveforms_v: Floats, gain_db: float = 0) -> Floats:
+    """Each hit's amplitude: its largest swing from rest, in dB re 1 µV at the sensor, and at least 0.
+
+    `waveforms_v` is (hits, samples) in volts, and `gain_db` is the amplification that is still in them.
+    """
+    peaks_v = np.abs(without_offset(waveforms_v)).max(axis=1).astype(np.float64)
+    return _decibels(peaks_v * 10 ** (-gain_db / 20))
+
+
+def _decibels(peaks_v: Floats) -> Floats:
+    return np.asarray(20 * np.log10(np.maximum(peaks_v / _MICROVOLT, 1)))
+
+
+def hit_features(
+    waveforms_v: Floats, sample_rate_hz: float, settings: Settings | None = None, thresholds_db: Floats | None = None
+) -> Floats:
+    """Measure (hits, samples) in volts, without their DC offset. The result is (hits, `settings.columns`).
+
+    `thresholds_db` is the threshold that the recording states for each hit, in dB re 1 µV at the sensor, or NaN.
+    Silence gives zeros, and a sample that is not finite gives a row of NaN.
+    """
     settings = settings or _DEFAULTS
     hits, samples = waveforms_v.shape
     features = np.zeros((len(settings.columns), hits))
     if not samples:
         return features.T
     to_sensor = 10 ** (-settings.gain_db / 20)
-    threshold_v = None if settings.threshold_db is None else _MICROVOLT * 10 ** (settings.threshold_db / 20) / to_sensor
+    if settings.threshold_db is not None or thresholds_db is None:
+        thresholds_db = np.full(hits, np.nan if settings.threshold_db is None else settings.threshold_db)
+    thresholds_v = (_MICROVOLT / to_sensor * 10 ** (thresholds_db / 20)).astype(np.float32)
     step = max(_SAMPLES_PER_BLOCK // samples, 1)
     weights = _spectral_weights(samples, sample_rate_hz, tuple(settings.band_edges_khz))
     with np.errstate(all="ignore"):
         for first in range(0, hits, step):
-            block_v = np.ascontiguousarray(waveforms_v[first : first + step], dtype=np.float32)
-            _in_time(block_v, threshold_v, features[:, first : first + step])
+            block_v = without_offset(waveforms_v[first : first + step])
+            _in_time(block_v, thresholds_v[first : first + step], features[:, first : first + step])
             _in_frequency(block_v, weights, features[:, first : first + step])
         features[_RMS] = np.sqrt(features[_ENERGY])
         features *= _units(len(features), samples, sample_rate_hz, to_sensor)
-        features[_AMPLITUDE] = 20 * np.log10(np.maximum(features[_PEAK] / _MICROVOLT, 1))
+        features[_AMPLITUDE] = _decibels(features[_PEAK])
     if not np.isfinite(features).all():
         features[:, ~np.isfinite(features).all(axis=0)] = np.nan
     return features.T
@@ -86,11 +131,11 @@ def _units(count: int, samples: int, rate_hz: float, to_sensor: float) -> Floats
     return units
 
 
-def _in_time(block_v: Floats, threshold_v: float | None, features: Floats) -> None:
+def _in_time(block_v: Floats, thresholds_v: Floats, features: Floats) -> None:
     rectified_v = np.abs(block_v)
     peak_at = rectified_v.argmax(axis=1)
     features[_PEAK] = peak_v = rectified_v[np.arange(len(block_v)), peak_at]
-    limit_v = _FLOATING_THRESHOLD * peak_v if threshold_v is None else np.array([threshold_v], np.float32)
+    limit_v = np.where(np.isnan(thresholds_v), _FLOATING_THRESHOLD * peak_v, thresholds_v)
     above, negative = rectified_v > limit_v[:, None], block_v < 0
     start, is_hit = above.argmax(axis=1), peak_v > limit_v
     features[_DURATION] = (_last(above) - start) * is_hit

@@ -33,6 +33,10 @@ class Hits:
     """The energy that the recording instrument gave, in its own unit."""
     origins: Texts | None = None
     """Where each hit came from, for messages: "plate.txt, event 7"."""
+    flags: Texts | None = None
+    """Empty for an ordinary hit. Otherwise what the record is instead, such as "self-test pulse"."""
+    thresholds_db: Floats | None = None
+    """The instrument's threshold, in dB re 1 µV at the sensor. NaN where the recording does not say."""
 
     def __len__(self) -> int:
         return len(self.waveforms_v)

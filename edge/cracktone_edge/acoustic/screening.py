@@ -1,8 +1,13 @@
-"""Hits that no model should judge: not finite, silent or clipped. Gain and DC offset change none of these."""
+"""Hits that no model should judge or learn from. Gain and DC offset change none of these findings.
+
+A hit may be faulty: not finite, silent or clipped. Or the recorder may have made it: a self-test pulse, or a record
+that starts in the middle of a signal.
+"""
 
 import numpy as np
 
-from cracktone_edge.arrays import Floats, Integers, Texts
+from cracktone_edge.acoustic.hits import Hits
+from cracktone_edge.arrays import Flags, Floats, Integers, Texts
 
 FAULTS = ("", "not finite", "silent", "clipped")
 GOOD, NOT_FINITE, SILENT, CLIPPED = range(len(FAULTS))
@@ -17,6 +22,55 @@ SHOULDER_SHARE = 0.012
 or this share of the hit's span."""
 SURE_SHOULDER_SHARE = 0.99 * SHOULDER_SHARE
 """For a quick first test, which rounding must not let pass a hit that the full test would refuse."""
+
+SELF_TEST = "self-test pulse"
+NO_PRETRIGGER = "no pre-trigger"
+_LEAST_BLANK_SAMPLES = 32
+_STRETCHES = 8
+_SUSTAINED_SHARE = 0.2
+
+
+def are_self_tests(hits: Hits) -> Flags:
+    """Which hits the recorder made itself, so that they belong to no source: those with `recorder_flags`."""
+    return np.asarray(recorder_flags(hits) != "")
+
+
+def hit_flags(hits: Hits) -> Texts:
+    """For each hit, its entry in `recorder_flags`, or else its fault, or else an empty string."""
+    flags = recorder_flags(hits)
+    return np.where(flags != "", flags, faults(hits.waveforms_v))
+
+
+def recorder_flags(hits: Hits) -> Texts:
+    """For each hit, `SELF_TEST` where its file says so, `NO_PRETRIGGER`, or an empty string.
+
+    A recorder that triggers again while a signal is still going on has no pre-trigger samples, and fills them with
+    zeros. The step from those into the signal would otherwise pass for the mark of a source.
+    """
+    flags = np.full(len(hits), "") if hits.flags is None else hits.flags
+    opening_v = hits.waveforms_v[:, :_LEAST_BLANK_SAMPLES]
+    blank = np.flatnonzero((opening_v == opening_v[:, :1]).all(axis=1) & (flags == ""))
+    is_from_recorder = hits.thresholds_db is not None
+    if rows := [row for row in blank.tolist() if _starts_in_mid_signal(hits.waveforms_v[row], is_from_recorder)]:
+        flags = np.where(np.isin(np.arange(len(hits)), rows), NO_PRETRIGGER, flags)
+    return flags
+
+
+def _starts_in_mid_signal(waveform_v: Floats, is_from_recorder: bool) -> bool:
+    """A simulated hit without noise has a blank start too. But it rises from rest, or dies away, or has no steps."""
+    signal_v = waveform_v[(waveform_v != waveform_v[0]).argmax() :].astype(np.float64) - waveform_v[0]
+    length = len(signal_v) // _STRETCHES
+    if length < _LEAST_BLANK_SAMPLES or not np.isfinite(signal_v).all():
+        return False
+    levels_v = signal_v[: length * _STRETCHES].reshape(_STRETCHES, length).std(axis=1)
+    if levels_v[-1] <= _SUSTAINED_SHARE * levels_v.max():
+        return False
+    jumps = abs(signal_v[0]) > 2 * abs(np.diff(signal_v[:4])).max()
+    if not is_from_recorder and not (jumps and (levels_v[1:] > 1.05 * levels_v[:-1]).any()):
+        return False
+    gaps_v = np.diff(np.unique(signal_v))
+    has_converter_steps = np.count_nonzero(gaps_v < 1.1 * gaps_v.min()) >= _LEAST_BLANK_SAMPLES
+    return bool(has_converter_steps and abs(signal_v[0]) > SHOULDER_STEPS * gaps_v.min())
 
 
 def faults(waveforms_v: Floats) -> Texts:

@@ -13,9 +13,24 @@ import numpy as np
 from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.readers.npz import StoredArray
-from cracktone_edge.readers.request import BATCH_HITS, BATCH_SAMPLES, NotDataError, Request, check_recording
+from cracktone_edge.readers.request import (
+    BATCH_HITS,
+    BATCH_SAMPLES,
+    NotDataError,
+    Request,
+    check_recording,
+    given_sample_rate_hz,
+)
 
-_PER_HIT = {"labels": str, "groups": str, "channels": np.int64, "times_s": np.float64, "instrument_energy": np.float64}
+_PER_HIT = {
+    "labels": str,
+    "groups": str,
+    "channels": np.int64,
+    "times_s": np.float64,
+    "instrument_energy": np.float64,
+    "flags": str,
+    "thresholds_db": np.float64,
+}
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError),
     *(ValueError, TypeError, OverflowError, SyntaxError, tokenize.TokenError),  # from numpy's parser of headers
@@ -37,8 +52,8 @@ def _batches(path: Path, archive: zipfile.ZipFile, request: Request) -> Iterator
     names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
     if "waveforms" not in names:
         raise NotDataError(f'{path}: not a hit archive, as it has no "waveforms" (it has: {", ".join(names[:8])})')
-    if "sample_rate" not in names:
-        raise InputError(f'{path}: has no "sample_rate"; add it, in Hz')
+    if "sample_rate" not in names and request.options.sample_rate_hz is None:
+        raise InputError(f'{path}: has no "sample_rate"; add it, in Hz, or give it, as in --sample-rate 5MHz')
     waveforms = StoredArray(path, archive, "waveforms")
     if len(waveforms.shape) not in (1, 2) or waveforms.dtype.kind not in "fiu":
         found = f"{waveforms.dtype} of shape {waveforms.shape}"
@@ -46,7 +61,9 @@ def _batches(path: Path, archive: zipfile.ZipFile, request: Request) -> Iterator
     if not waveforms.size:
         raise InputError(f'{path}: holds no hits, as "waveforms" is empty')
     count, samples = waveforms.shape if len(waveforms.shape) == 2 else (1, waveforms.size)
-    sample_rate_hz = _one_number(path, archive, "sample_rate")
+    sample_rate_hz = (
+        _one_number(path, archive, "sample_rate") if "sample_rate" in names else given_sample_rate_hz(path, request)
+    )
     check_recording(path, sample_rate_hz, samples)
     pretrigger = _one_number(path, archive, "pretrigger_samples") if "pretrigger_samples" in names else None
     if pretrigger is not None and not 0 <= pretrigger < samples:

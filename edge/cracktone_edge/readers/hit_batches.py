@@ -12,7 +12,15 @@ from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Integers
 from cracktone_edge.readers.request import BATCH_HITS, BATCH_SAMPLES, Reporter
 
-_WHERE_UNKNOWN = {"labels": "", "groups": "", "channels": 1, "times_s": np.nan, "origins": ""}
+_WHERE_UNKNOWN = {
+    "labels": "",
+    "groups": "",
+    "channels": 1,
+    "times_s": np.nan,
+    "origins": "",
+    "flags": "",
+    "thresholds_db": np.nan,
+}
 
 
 class RecordedHit(NamedTuple):
@@ -25,6 +33,8 @@ class RecordedHit(NamedTuple):
     channel: int
     time_s: float
     origin: str
+    flag: str
+    threshold_db: float
 
 
 def batches_of(recorded: Iterable[RecordedHit]) -> Iterator[Hits]:
@@ -32,7 +42,7 @@ def batches_of(recorded: Iterable[RecordedHit]) -> Iterator[Hits]:
         recorded, lambda hit: (hit.sample_rate_hz, len(hit.counts), hit.pretrigger_samples)
     ):
         while batch := list(islice(run, min(BATCH_HITS, max(1, BATCH_SAMPLES // samples)))):
-            counts, scales, _, _, channels, times_s, origins = zip(*batch, strict=True)
+            counts, scales, _, _, channels, times_s, origins, flags, thresholds_db = zip(*batch, strict=True)
             waveforms_v = np.array(counts, np.float32)
             with np.errstate(all="ignore"):
                 waveforms_v *= np.array(scales, np.float32)[:, None]
@@ -43,6 +53,8 @@ def batches_of(recorded: Iterable[RecordedHit]) -> Iterator[Hits]:
                 channels=np.array(channels),
                 times_s=np.array(times_s),
                 origins=np.array(origins),
+                flags=np.array(flags),
+                thresholds_db=np.array(thresholds_db),
             )
 
 

@@ -21,6 +21,10 @@ class NotDataError(InputError):
     """A file of no known format. In a folder it is a stray, and is skipped."""
 
 
+class NoWaveformsError(InputError):
+    """An instrument's file that lists hits, but holds none of their waveforms."""
+
+
 class Reporter:
     """How a reader reaches the user."""
 
@@ -63,3 +67,10 @@ def check_recording(place: Path | str, sample_rate_hz: float, samples: int = 1, 
         raise InputError(f"{place}: declares {samples:,} samples in a hit; the limits are 1 and {MAX_HIT_SAMPLES:,}")
     if not 1 <= channels <= MAX_CHANNELS:
         raise InputError(f"{place}: declares {channels:,} channels; the limits are 1 and {MAX_CHANNELS}")
+
+
+def given_sample_rate_hz(path: Path, request: Request) -> float:
+    """The user's sample rate, for a file that states none."""
+    if request.options.sample_rate_hz is None:
+        raise InputError(f"{path}: does not state its sample rate; give it, as in --sample-rate 5MHz")
+    return request.options.sample_rate_hz

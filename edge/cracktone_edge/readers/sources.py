@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cracktone_bridge.errors import InputError
-from cracktone_edge.readers.request import Reporter
+from cracktone_edge.readers.request import MAX_CHANNELS, Reporter
 
 Paths = Sequence[str | os.PathLike[str]] | str | os.PathLike[str]
 
@@ -18,6 +18,8 @@ _COMPANIONS = ("_filter.csv", "_energy.txt")
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx", "__pycache__", "system volume information")
 _ANGLE = re.compile(r"(?:^|_)(\d+(?:\.\d+)?)deg(?![a-z])", re.IGNORECASE)
 _DIGITS = re.compile(r"0*([0-9]+)")
+_CONTINUATION = re.compile(r"__\d+(?=\.dta$)", re.IGNORECASE)
+_WAVEFORM_NAME = re.compile(r"(.+)_([0-9]{1,3})_([0-9]{1,12})_([0-9]{1,15})\.(?:txt|csv)", re.IGNORECASE)
 
 
 class Source(NamedTuple):
@@ -54,6 +56,32 @@ class Source(NamedTuple):
         return self.size_bytes
 
 
+class WaveformName(NamedTuple):
+    """What AEwin puts in the name of an exported waveform. These sort by time."""
+
+    time_s: float
+    channel: int
+    test: str
+
+
+def waveform_name(name: str) -> WaveformName | None:
+    """What a name of the form TEST_CHANNEL_NUMBER_MICROSECONDS.txt says. None for any other name."""
+    found = _WAVEFORM_NAME.fullmatch(name)
+    if found is None or not 1 <= int(found[2]) <= MAX_CHANNELS:
+        return None
+    return WaveformName(int(found[4]) / 1e6, int(found[2]), found[1])
+
+
+def run_name(path: Path) -> str:
+    """The same for a Mistras file and the files that continue it."""
+    return _CONTINUATION.sub("", str(path))
+
+
+def source_at(path: Path) -> Source | None:
+    """The file at this path, if there is one."""
+    return Source(path.parent, path.name, path.stat().st_size) if os.path.isfile(path) else None
+
+
 def companion(recording: Path, ending: str) -> Path:
     return recording.with_name(recording.stem.removesuffix("_wave") + ending)
 
@@ -68,7 +96,7 @@ def named(paths: Paths) -> str:
     return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"
 
 
-def find_sources(paths: Paths, *, quietly: bool = False, labels_in_names: bool = False) -> list[Source]:
+def find_sources(paths: Paths, *, reporter: Reporter | None = None, labels_in_names: bool = False) -> list[Source]:
     """`labels_in_names` is for recordings named as the AE paper's are."""
     sources: list[Source] = []
     for path in _as_paths(paths):
@@ -77,7 +105,7 @@ def find_sources(paths: Paths, *, quietly: bool = False, labels_in_names: bool =
         except (FileNotFoundError, NotADirectoryError) as error:
             raise InputError(f"{path}: no such file or folder") from error
         if stat.S_ISDIR(status.st_mode):
-            sources += _walk(path, (), quietly)
+            sources += _walk(path, (), reporter or Reporter())
         elif stat.S_ISREG(status.st_mode):
             sources.append(Source(path.parent, path.name, status.st_size))
         else:
@@ -91,22 +119,21 @@ def _in_natural_order(name: str) -> str:
     return _DIGITS.sub(lambda digits: f"{len(digits[1]):03}{digits[1]}", stem) + "\0" + name
 
 
-def _walk(folder: Path, subfolders: tuple[str, ...], quietly: bool) -> Iterator[Source]:
+def _walk(folder: Path, subfolders: tuple[str, ...], reporter: Reporter) -> Iterator[Source]:
     if len(subfolders) > MAX_FOLDER_DEPTH:
         raise InputError(f"{folder}: folders nest more than {MAX_FOLDER_DEPTH} deep, or link to themselves")
     for name in sorted(os.listdir(folder), key=_in_natural_order):
         if name.startswith((".", "~$")) or name.lower() in _SYSTEM_FILES:
             skipped = "a hidden or system file"
         elif stat.S_ISDIR((status := os.stat(os.path.join(folder, name))).st_mode):
-            yield from _walk(folder / name, (*subfolders, name), quietly)
+            yield from _walk(folder / name, (*subfolders, name), reporter)
             continue
         elif stat.S_ISREG(status.st_mode):
             yield Source(folder, name, status.st_size, subfolders)
             continue
         else:
             skipped = "a pipe or a device"
-        if not quietly:
-            Reporter().notice(f"Skipped {folder / name}: {skipped}")
+        reporter.notice(f"Skipped {folder / name}: {skipped}")
 
 
 def _without_companions(sources: list[Source]) -> list[Source]:

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from cracktone_edge.acoustic.hits import Hits
+from cracktone_edge.acoustic.screening import recorder_flags
 from cracktone_edge.arrays import Texts
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers import grids
-from cracktone_edge.readers.formats import SWEEPS, first_format
+from cracktone_edge.readers.formats import HIT_LIST, LOAD_LOG, SWEEPS, first_format
 from cracktone_edge.readers.hit_sets import hit_batches
 from cracktone_edge.readers.options import ReadOptions
-from cracktone_edge.readers.request import Request
+from cracktone_edge.readers.recorded_test import read_test
+from cracktone_edge.readers.request import NoWaveformsError, Request
 from cracktone_edge.readers.sweep_sets import sweep_batches
 
 _EXAMPLE_SWEEPS = 200
@@ -34,8 +36,41 @@ def summarise(path: Path, options: ReadOptions) -> Summary:
     request = Request(options, alone=not path.is_dir())
     found = first_format(path, request)
     summary = Summary({"kind": found.kind, "format": "folder" if path.is_dir() else found.name})
-    (_add_sweeps if found.kind == SWEEPS else _add_hits)(summary, path, request)
+    add = {SWEEPS: _add_sweeps, HIT_LIST: _add_hit_list, LOAD_LOG: _add_load_log}.get(found.kind, _add_hits)
+    try:
+        add(summary, path, request)
+    except NoWaveformsError as error:
+        if path.is_dir() or path.suffix.lower() == ".tradb":
+            raise
+        _add_hit_list(summary, path, request)
+        request.reporter.notice(str(error))
     return summary
+
+
+def _add_hit_list(summary: Summary, path: Path, request: Request) -> None:
+    table = read_test(path, request.options).table
+    times_s = table.times_s[np.isfinite(table.times_s)]
+    summary.facts |= {
+        "kind": HIT_LIST,
+        "count": len(table),
+        "channels": np.unique(table.channels).tolist(),
+        "times_s": [float(times_s[0]), float(times_s[-1])] if len(times_s) else [],
+        "features": [name for name, values in table.features.items() if np.isfinite(values).any()],
+        "parametrics": list(table.parametrics),
+    }
+
+
+def _add_load_log(summary: Summary, path: Path, _request: Request) -> None:
+    from cracktone_edge.readers.load_log import read_load_log
+
+    log = read_load_log(path)
+    summary.facts |= {
+        "count": len(log.times_s),
+        "times_s": [float(log.times_s[0]), float(log.times_s[-1])],
+        "column": log.title,
+        "unit": log.unit,
+        "highest": float(log.values.max()),
+    }
 
 
 def _count(names: Counter[str], texts: Texts | None) -> None:
@@ -69,6 +104,7 @@ def _add_sweeps(summary: Summary, path: Path, request: Request) -> None:
 
 def _add_hits(summary: Summary, path: Path, request: Request) -> None:
     count, channels, windows, labels = 0, set[int](), set(), Counter[str]()
+    flags = Counter[str]()
     for hits in hit_batches(path, request):
         if count < _EXAMPLE_HITS:
             summary.hits.append(hits.take(np.arange(min(len(hits), _EXAMPLE_HITS - count))))
@@ -76,6 +112,7 @@ def _add_hits(summary: Summary, path: Path, request: Request) -> None:
         channels.update(() if hits.channels is None else hits.channels.tolist())
         windows.add(hits.window)
         _count(labels, hits.labels)
+        _count(flags, recorder_flags(hits))
     peak_v = float(abs(summary.hits[0].waveforms_v[0]).max())
     summary.facts |= {
         "count": count,
@@ -86,5 +123,6 @@ def _add_hits(summary: Summary, path: Path, request: Request) -> None:
         "pretrigger_samples": sorted(
             {each.pretrigger_samples for each in windows if each.pretrigger_samples is not None}
         ),
+        "flags": dict(sorted(flags.items())),
         "labels": dict(sorted(labels.items())),
     }

@@ -37,7 +37,8 @@ def _cost(source: Source) -> int:
 class _Bar(Reporter):
     """One bar for the whole input, by bytes. A short job never draws it."""
 
-    def __init__(self, total: int) -> None:
+    def __init__(self, total: int, reporter: Reporter) -> None:
+        self._reporter = reporter
         self.total, self.done, self.file = total, 0, 0
         self._due_s = time.monotonic() + _BAR_AFTER_S
         self._steps = with_progress(range(_BAR_STEPS), "Reading", _BAR_STEPS)
@@ -47,6 +48,9 @@ class _Bar(Reporter):
         if time.monotonic() > self._due_s:
             step = max(1, self._shown, int(_BAR_STEPS * (self.done + self.file * share_of_file) / self.total))
             self._shown += len(list(islice(self._steps, step - self._shown)))
+
+    def notice(self, message: str) -> None:
+        self._reporter.notice(message)
 
     def advance(self, cost: int) -> None:
         self.done += cost
@@ -77,7 +81,7 @@ class _Pace:
 
 def read_each(read: Reader[Batch], sources: Sequence[Source], request: Request) -> Iterator[Batch]:
     """Every source's batches, in order. A large file streams here; only small ones go to workers."""
-    bar, pace = _Bar(sum(map(_cost, sources))), _Pace()
+    bar, pace = _Bar(sum(map(_cost, sources)), request.reporter), _Pace()
     request_here = replace(request, reporter=bar)
     use_workers = _has_cluster()
     index = 0

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @reading_options
 @scheduler_option
 def command(file: Path, plot: Path | None, as_json: bool, reading: "ReadOptions") -> None:
-    """Say what a file of sweeps or hits holds.
+    """Say what a file of sweeps or hits, a hit list or a load log holds.
 
     It reads the named file alone. Given a folder, it reads it as training would.
     """
@@ -25,6 +25,8 @@ def command(file: Path, plot: Path | None, as_json: bool, reading: "ReadOptions"
     from cracktone_edge.readers.text.cells import quoted
 
     summary = summarise(file, reading)
+    if plot and not (summary.sweeps or summary.hits):
+        raise click.ClickException(f"{file}: is a {summary.facts['kind']}, with no sweeps or waveforms to plot")
     if plot:
         from cracktone_host.data_plot import write_plot
 
@@ -34,10 +36,16 @@ def command(file: Path, plot: Path | None, as_json: bool, reading: "ReadOptions"
         print_json(summary.facts)
         return
     facts = summary.facts
-    noun = facts["kind"].removesuffix("s") if facts["count"] == 1 else facts["kind"]
-    click.echo(f"{click.format_filename(file)}: {facts['format']}, {facts['count']:,} {noun}")
-    lines = _sweep_lines(facts) if facts["kind"] == "sweeps" else _hit_lines(facts)
-    lines["Labels"] = _listed([f"{quoted(label)} ({count:,})" for label, count in facts["labels"].items()])
+    noun, describe = {
+        "sweeps": ("sweep", _sweep_lines),
+        "hits": ("hit", _hit_lines),
+        "hit list": ("listed hit", _hit_list_lines),
+        "load log": ("row", _load_log_lines),
+    }[facts["kind"]]
+    plural = "" if facts["count"] == 1 else "s"
+    click.echo(f"{click.format_filename(file)}: {facts['format']}, {facts['count']:,} {noun}{plural}")
+    lines = describe(facts)
+    lines["Labels"] = _listed([f"{quoted(label)} ({count:,})" for label, count in facts.get("labels", {}).items()])
     for name, text in lines.items():
         if text:
             click.echo(f"  {name + ':':<15}{text}")
@@ -69,4 +77,24 @@ def _hit_lines(facts: dict[str, Any]) -> dict[str, str]:
         "Samples": _listed(facts["lengths"]),
         "Pre-trigger": _listed(facts["pretrigger_samples"]) or "not stated",
         "First peak": "not finite" if facts["first_peak_v"] is None else f"{facts['first_peak_v']:.4g} V",
+        "Flagged": _listed([f"{flag} ({count:,})" for flag, count in facts["flags"].items()]),
+    }
+
+
+def _hit_list_lines(facts: dict[str, Any]) -> dict[str, str]:
+    return {
+        "Channels": _listed(facts["channels"]),
+        "Time": "{:g} to {:g} s".format(*facts["times_s"]) if facts["times_s"] else "not stated",
+        "Features": _listed(facts["features"]),
+        "Parametrics": _listed(facts["parametrics"]),
+    }
+
+
+def _load_log_lines(facts: dict[str, Any]) -> dict[str, str]:
+    from cracktone_edge.readers.text.cells import quoted
+
+    return {
+        "Time": "{:g} to {:g} s".format(*facts["times_s"]),
+        "Load": f"{quoted(facts['column'])}, up to {facts['highest']:g} {facts['unit']}",
+        "Use": "give it to `ae report` with --load",
     }

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from cracktone_edge.acoustic.alignment import onsets
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats
 from cracktone_edge.readers.hit_batches import rebatched
-from cracktone_edge.readers.hit_fitting import onsets
 from cracktone_edge.readers.request import MAX_HIT_SAMPLES, Request, check_recording
 
 LONGEST_SINGLE_HIT = 2**14
@@ -32,6 +32,8 @@ class Recording:
     channels: Sequence[int]
     pretrigger_samples: int | None = None
     start_s: float | None = None
+    is_one_hit: bool = False
+    """An AE instrument has cut it already, so that a threshold is only for measuring it."""
 
     def hits(self, chunks: Iterable[Floats], request: Request) -> Iterator[Hits]:
         """`chunks` are (samples, channels), in volts."""
@@ -47,7 +49,7 @@ class Recording:
         opening = first[0] if len(first) == 1 else np.concatenate(first)
         options = request.options
         asked_to_cut = (options.threshold_db, options.hit_definition_us, options.lockout_us) != (None, None, None)
-        if length > LONGEST_SINGLE_HIT or asked_to_cut:
+        if length > LONGEST_SINGLE_HIT or (asked_to_cut and not self.is_one_hit):
             yield from rebatched(self._cut(opening, chunks, request))
             return
         pretrigger = self.pretrigger_samples
@@ -80,7 +82,10 @@ class Recording:
                     origins=np.array([f"{self.path}, hit {count}"]),
                 )
         if cutters:
-            levels = ", ".join(f"{20 * math.log10(cutter.threshold_v / 1e-6):.0f}" for cutter in cutters.values())
+            microvolt_v = 1e-6 * 10 ** ((request.options.gain_db or 0) / 20)
+            levels = ", ".join(
+                f"{20 * math.log10(cutter.threshold_v / microvolt_v):.0f}" for cutter in cutters.values()
+            )
             request.reporter.notice(f"{self.path}: a continuous recording; hits over {levels} dB: {count:,}")
 
 
@@ -106,7 +111,7 @@ class _Cutter:
         options, window = request.options, request.window
         self._baseline_v, self.threshold_v = _baseline_and_threshold_v(opening_v)
         if options.threshold_db is not None:
-            self.threshold_v = 1e-6 * 10 ** (options.threshold_db / 20)
+            self.threshold_v = 1e-6 * 10 ** ((options.threshold_db + (options.gain_db or 0)) / 20)
         default = max(_LEAST_QUIET_SAMPLES, _DEFAULT_QUIET_S * sample_rate_hz)
         self._quiet, self._lockout = (
             round(default if time_us is None else time_us * 1e-6 * sample_rate_hz)

@@ -41,7 +41,7 @@ def read(file: TextFile, request: Request) -> Iterator[Hits]:
         hits = Hits(
             rows[: whole * samples].reshape(whole, samples, channels).transpose(0, 2, 1).reshape(-1, samples),
             sample_rate_hz,
-            samples // _PRETRIGGER_SHARE,
+            samples // _PRETRIGGER_SHARE if request.options.pretrigger_us is None else None,
             channels=np.tile(np.arange(1, channels + 1), whole),
             times_s=None if kept is None else kept[numbers, 1],
             instrument_energy=None if energies is None else energies[done : done + whole].ravel(),

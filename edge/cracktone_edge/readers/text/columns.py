@@ -18,6 +18,8 @@ from cracktone_edge.readers.text.file import Block, TextFile, open_text
 _STARTS_AS_NUMBER = re.compile(r"""[\s"']*[-+\u2212]?[.,]?\d""")
 _DIGIT = re.compile(r"\d")
 _TITLES = re.compile(r"\W*(freq|time|t\b|f\b)\D*(s\d\d\D*)?$", re.IGNORECASE)
+_LEAST_BARE_SAMPLES = 16
+_ONE_NUMBER = re.compile(r"""[\s"']*([-+\u2212]?(?:\d+|(?=\.\d)))([.,]\d+|\.)?([eE][-+]?\d+)?"?[\s,;]*""")
 _COMMENT_MARKS = ("#", "!", "%", "//")
 _SMALL_FILE_BYTES = 2**15
 _MOST_VALUES_AT_ONCE = 2**24
@@ -148,6 +150,22 @@ def _from_first_row(file: TextFile, columns: Columns) -> Columns:
             break
         first_line = line_number
     return Columns(first_line, columns.separator, columns.used)
+
+
+def single_column_line(file: TextFile) -> int | None:
+    """Where a file that is just one column of numbers starts, beneath at most a few lines of titles."""
+    lines = [(number, line) for number, line in enumerate(file.head[:40], 1) if line.strip(" \t,;")]
+    first = next((at for at, (_, line) in enumerate(lines[:6]) if _STARTS_AS_NUMBER.match(line)), len(lines))
+    found = [_ONE_NUMBER.fullmatch(line) for _, line in lines[first : first + _LEAST_BARE_SAMPLES]]
+    numbers = [number for number in found if number]
+    if len(numbers) < _LEAST_BARE_SAMPLES:
+        return None
+    # "0,12" may be a decimal comma. But "0,12", "1,15", "2,11" and so on are two columns.
+    if all((number[2] or "").startswith(",") for number in numbers):
+        wholes = [cells.number(number[1]) or 0 for number in numbers]
+        if wholes == sorted(set(wholes)):
+            return None
+    return lines[first][0]
 
 
 def digital_wave_line(file: TextFile) -> int | None:

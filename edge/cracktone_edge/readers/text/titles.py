@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from itertools import islice, zip_longest
+from typing import NamedTuple
 
 from cracktone_edge.readers.grids import LEAST_PLAIN_HZ
 from cracktone_edge.readers.options import ReadOptions
@@ -19,6 +20,28 @@ _UNITS_ROW = re.compile(r"[(\[].*[)\]]|[kmgnuµμ]?(hz|s|v)|seconds?|volts?|db|d
 _ROW_NUMBER = re.compile(r"(nr?|no|i|id|index|row|points?|samples?|unnamed.*|time.*)?\W*")
 _SPACED_TITLE = re.compile(r'"[^"]*"|\S+(?: +[(\[][^)\]]*[)\]])?')
 _PORT_PAIR = re.compile(r"(?<=s)[(\[](\d+), ?(\d+)[)\]]")
+_HIT_LIST_TITLES = {"amp", "rise", "coun", "duration", "ener", "abs-energy", "pcnts", "para1", "ssssssss.mmmuuun"}
+_HIT_LIST_WORD = re.compile(r"amp|coun|ener|rise|mmmuuun")
+_TWO_WORD_TITLE = re.compile(r"\b(sig|abs|pac|threshold|cycle) (str\w*|ener\w*|co?u?nt\w*)")
+
+
+class HitListTitles(NamedTuple):
+    line: int
+    separator: str | None
+    titles: list[str]
+    """In lower case."""
+
+
+def hit_list_titles(file: TextFile) -> HitListTitles | None:
+    """The row of titles of an AEwin hit list, if the file is one."""
+    for number, line in enumerate(file.head[:100], 1):
+        if len(line) < 1000 and _HIT_LIST_WORD.search(line := line.lower()):
+            separator = cells.separator_of(line)
+            titles = cells.split(_TWO_WORD_TITLE.sub(r"\1-\2", line), separator)
+            known = _HIT_LIST_TITLES.intersection(titles)
+            if len(known) + len({"id", "ch"}.intersection(titles)) >= 3 and known - {"para1", "ssssssss.mmmuuun"}:
+                return HitListTitles(number, separator, titles)
+    return None
 
 
 def _titles_in(line: str, columns: Columns) -> list[str]:

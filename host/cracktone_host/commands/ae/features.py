@@ -1,6 +1,5 @@
 import sys
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -21,7 +20,6 @@ def _edges(_context: click.Context, _option: click.Parameter, text: str | None) 
 @click.command()
 @data_argument
 @click.option("-o", "--output", type=PATH, metavar="CSV", help="The file to write. Default: standard output.")
-@click.option("--gain-db", type=float, default=0, metavar="DB", help="Preamplifier gain that is still in the samples.")
 @click.option(
     "--bands",
     callback=_edges,
@@ -30,24 +28,21 @@ def _edges(_context: click.Context, _option: click.Parameter, text: str | None) 
 )
 @hit_options
 @scheduler_option
-def command(
-    data: tuple[Path, ...], output: Path | None, gain_db: float, bands: tuple[float, ...] | None, reading: ReadOptions
-) -> None:
+def command(data: tuple[Path, ...], output: Path | None, bands: tuple[float, ...] | None, reading: ReadOptions) -> None:
     """Write the usual features of every hit as CSV.
 
-    Duration, rise time and counts use --threshold-db, at the sensor; without it, a tenth of each hit's peak.
+    Duration, rise time and counts use --threshold-db, at the sensor. Without it they use the threshold that the file
+    states, or else a tenth of each hit's peak.
     """
     from cracktone_edge.acoustic.feature_table import csv_chunks
     from cracktone_edge.acoustic.hit_features import BAND_EDGES_KHZ, Settings
     from cracktone_edge.files import replacing
-    from cracktone_edge.readers import stream_hits
+    from cracktone_edge.readers.recorded_test import stream_features
 
     if output and output.is_file() and any(path.exists() and output.samefile(path) for path in data):
         raise InputError(f"{output}: is also an input; write the features to another file")
-    settings = Settings(reading.threshold_db, gain_db, bands or BAND_EDGES_KHZ)
-    if reading.threshold_db is not None:  # the reader looks for hits in the samples as they are
-        reading = replace(reading, threshold_db=reading.threshold_db + gain_db)
+    settings = Settings(reading.threshold_db, band_edges_khz=bands or BAND_EDGES_KHZ)
     with replacing(output) if output else nullcontext(sys.stdout.buffer) as stream:
-        for chunk in csv_chunks(stream_hits(data, None, reading), settings):
+        for chunk in csv_chunks(stream_features(data, reading, settings), settings.columns):
             stream.write(chunk.encode(errors="replace"))
         stream.flush()

@@ -1,0 +1,105 @@
+"""AEwin's hit list, which it calls a line listing: a row of titles such as ID, CH, RISE and AMP, then a row a hit."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cracktone_bridge.errors import InputError
+from cracktone_edge.acoustic.hit_table import HitTable, joined_tables, listed_table
+from cracktone_edge.acoustic.screening import SELF_TEST
+from cracktone_edge.arrays import Floats
+from cracktone_edge.readers.request import MAX_CHANNELS, Request
+from cracktone_edge.readers.text import cells
+from cracktone_edge.readers.text.columns import Columns
+from cracktone_edge.readers.text.file import Block, TextFile
+from cracktone_edge.readers.text.titles import HitListTitles, hit_list_titles
+
+V2S_PER_ATTOJOULE = 1e-14
+"""AEwin gives energy as if the sensor drove 10 kΩ."""
+FEATURES = {
+    "amp": ("amplitude_db", 1.0),
+    "duration": ("duration_us", 1.0),
+    "rise": ("rise-time_us", 1.0),
+    "coun": ("counts", 1.0),
+    "abs-energy": ("energy_v2s", V2S_PER_ATTOJOULE),
+    "thr": ("instrument_threshold_db", 1.0),
+    "pcnts": ("instrument_counts-to-peak", 1.0),
+    "ener": ("instrument_energy-counts", 1.0),
+    "asl": ("instrument_average-signal-level_db", 1.0),
+    "a-frq": ("instrument_average-frequency_hz", 1e3),
+    "frq-c": ("instrument_frequency-centroid_hz", 1e3),
+    "p-frq": ("instrument_peak-frequency_hz", 1e3),
+}
+"""By AEwin's title: the feature's name here, and the factor to its unit."""
+
+_SECONDS = {"ssssssss.mmmuuun": 1, "time": 1, "ddd": 86400, "dd": 86400, "hh": 3600, "mm": 60, "ss.mmmuuun": 1}
+_SELF_TEST_ID = 10
+_PARAMETRIC = re.compile(r"para\d+")
+
+
+class _Layout(NamedTuple):
+    titles: list[str]
+    columns: Columns
+    row: re.Pattern[str]
+    """Matches a line that is a hit."""
+    has_message_ids: bool
+
+
+def read_list(file: TextFile, request: Request) -> HitTable:
+    """The hits in the order of the file. Channels are 0 and times are NaN where the list has no such column."""
+    found = hit_list_titles(file)
+    assert found is not None
+    layout = _layout(file, found)
+    tables = [_table(file, layout, rows) for rows in _rows(file, layout, request)]
+    if not tables:
+        raise InputError(f"{file.path}: is an AEwin hit list, but lists no hits")
+    return joined_tables(tables)
+
+
+def _layout(file: TextFile, found: HitListTitles) -> _Layout:
+    """The first column, ID, says what kind of message a line is. Lines of other kinds lie between the hits."""
+    titles = [part for title in found.titles for part in title.split(":")]
+    if repeated := [title for title in titles if titles.count(title) > 1 and title in (*FEATURES, *_SECONDS)]:
+        raise file.error(found.line, f"has two columns titled {repeated[0].upper()}")
+    firsts = [cells.split(line, found.separator)[:1] for line in file.head[found.line : found.line + 20]]
+    ids = [int(first[0]) for first in firsts if first and first[0].isdecimal() and len(first[0]) < 12]
+    is_row_number = len(ids) > 2 and ids == list(range(ids[0], ids[0] + len(ids)))
+    has_message_ids = titles[0] == "id" and not is_row_number
+    row = rf"""[ *"']*(?:1|{_SELF_TEST_ID})(?:\.0)?"?(?![\d.:])""" if has_message_ids else r"(?=[^\w\n]*\d)"
+    columns = Columns(found.line + 1, found.separator, tuple(range(len(titles))))
+    return _Layout(titles, columns, re.compile(row), has_message_ids)
+
+
+def _rows(file: TextFile, layout: _Layout, request: Request) -> Iterator[Floats]:
+    separator = layout.columns.separator
+    for block in file.blocks(layout.columns.first_line, request):
+        # Other lines are left empty, not dropped, so that a message can name the right line.
+        is_hit = layout.row.match
+        text = "\n".join([line if is_hit(line) else "" for line in block.text.split("\n")])
+        text = text.replace("*", " ").replace(":", separator or " ")
+        if len(rows := layout.columns.parse(file, Block(block.first_line, text))):
+            yield rows
+
+
+def _table(file: TextFile, layout: _Layout, rows: Floats) -> HitTable:
+    columns = dict(zip(layout.titles, rows.T, strict=True))
+    for title in ("coun", "ch"):
+        if title in columns and len(broken := columns[title][columns[title] % 1 > 0]):
+            raise InputError(
+                f"{file.path}: has {broken[0]:g} under {title.upper()}, which must be a whole number; "
+                "save the list without thousands separators, and with a title over every column"
+            )
+    channels = columns.get("ch", np.zeros(len(rows)))
+    if not ((channels >= 0) & (channels <= MAX_CHANNELS)).all():
+        raise InputError(f"{file.path}: has a channel that is missing or outside 1 to {MAX_CHANNELS}")
+    times_s = [columns[title] * unit_s for title, unit_s in _SECONDS.items() if title in columns]
+    is_self_test = (rows[:, 0] == _SELF_TEST_ID) & layout.has_message_ids
+    return listed_table(
+        np.sum(times_s, axis=0) if times_s else np.full(len(rows), np.nan),
+        channels.astype(np.int64),
+        {name: columns[title] * factor for title, (name, factor) in FEATURES.items() if title in columns},
+        {title: values for title, values in columns.items() if _PARAMETRIC.fullmatch(title)},
+        np.where(is_self_test, SELF_TEST, "") if is_self_test.any() else np.full(len(rows), ""),
+    )

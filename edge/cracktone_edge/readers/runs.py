@@ -1,0 +1,325 @@
+"""A run is what an instrument saved of one acquisition: files of waveforms, a hit list, or both.
+
+This module finds the runs among the user's files, reads their waveforms, and measures their hits.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from cracktone_bridge.errors import InputError
+from cracktone_edge.acoustic.alignment import fit_hits
+from cracktone_edge.acoustic.hit_features import Settings
+from cracktone_edge.acoustic.hit_table import CLASSIC_FEATURES, HitTable, joined_tables, measured_table
+from cracktone_edge.acoustic.hits import Hits, Window
+from cracktone_edge.acoustic.screening import recorder_flags
+from cracktone_edge.arrays import Flags, Integers, Texts
+from cracktone_edge.readers.formats import AEWIN_LIST, BARE_SAMPLES, HITS, Format, format_of, opened
+from cracktone_edge.readers.hit_batches import rebatched
+from cracktone_edge.readers.list_matching import NO_ROW, match_rows
+from cracktone_edge.readers.options import ReadOptions
+from cracktone_edge.readers.request import BATCH_SAMPLES, Notices, NoWaveformsError, Request
+from cracktone_edge.readers.sources import Paths, Source, find_sources, run_name, source_at, waveform_name
+from cracktone_edge.readers.text.cells import hertz
+from cracktone_edge.readers.workload import read_each
+
+_MOST_POSSIBLE_LISTS = 64  # text files that are opened to see whether one is a hit list
+_RECORDED_US = "recorded_us"
+
+
+class Measured(NamedTuple):
+    """Hits in the order of their files. Those without a waveform come last, and have no label or origin."""
+
+    table: HitTable
+    labels: Texts | None = None
+    origins: Texts | None = None
+
+
+@dataclass
+class Run:
+    sources: list[Source]
+    """The files of waveforms."""
+    hit_list: Source | None = None
+    room_bytes: int = 0
+    """Waveforms that fit in this much memory are kept, so that going over them again is quick."""
+    kept: list[Hits] | None = field(default=None, repr=False)
+    listed_gain_db: float = 0.0
+    """The gain that the hit list showed to be still in the waveforms."""
+
+    def waveforms(self, request: Request) -> Iterator[Hits]:
+        """All of them, whatever the filters say, in volts at the sensor and in the order of the files."""
+        for hits in self._read(request) if self.kept is None else self.kept:
+            yield _without_gain(hits, self.listed_gain_db)
+
+    def _read(self, request: Request) -> Iterator[Hits]:
+        kept: list[Hits] = []
+        size_bytes = 0
+        try:
+            for hits in rebatched(read_waveforms(self.sources, request)):
+                size_bytes += hits.waveforms_v.nbytes
+                kept.append(hits)
+                if size_bytes > self.room_bytes:
+                    kept.clear()
+                yield hits
+        except NoWaveformsError:
+            if self.hit_list is None:
+                raise
+        self.kept = kept if size_bytes <= self.room_bytes else None
+
+
+# Finding runs.
+
+
+def find_runs(paths: Paths, request: Request) -> list[Run]:
+    """In the order of the input. Neighbouring files that have no hit list are taken as one run."""
+    sources = find_sources(paths, labels_in_names=True, reporter=request.reporter)
+    if request.alone:
+        return [Run(sources)]
+    runs = [run for key, alike in groupby(sources, _run_key) for run in _runs_of(key, list(alike))]
+    used = {run.hit_list.path.resolve() for run in runs if run.sources and run.hit_list}
+    runs = [run for run in runs if run.sources or (run.hit_list and run.hit_list.path.resolve() not in used)]
+    if len(runs) == 2:  # waveforms, and a list of another name that the user gave with them
+        with_waveforms, with_list = sorted(runs, key=lambda run: not run.sources)
+        if not with_waveforms.hit_list and not with_list.sources:
+            return [Run(with_waveforms.sources, with_list.hit_list)]
+    return runs
+
+
+def _run_key(source: Source) -> tuple[Path, str] | None:
+    name = waveform_name(source.name)
+    return (source.folder, name.test) if name else None
+
+
+def _runs_of(key: tuple[Path, str] | None, sources: list[Source]) -> Iterator[Run]:
+    if key is not None:
+        folder, test = key
+        if format_of(sources[0]) == BARE_SAMPLES:
+            sources.sort(key=lambda source: waveform_name(source.name) or ())
+        is_whole_test = len(sources) > 1 or sources[0].subfolders is not None
+        above = folder.parent if folder.name not in ("", "..") else folder / ".."
+        places = [folder / test, above / test, above / folder.resolve().name] if is_whole_test else []
+        yield Run(sources, _hit_list_among(places))
+        return
+    may_be_lists = sum(source.name.lower().endswith((".txt", ".csv")) for source in sources) <= _MOST_POSSIBLE_LISTS
+    plain: list[Source] = []
+    for source in sources:
+        if run := _run_with_list(source, may_be_lists):
+            yield from [Run(plain), run] if plain else [run]
+            plain = []
+        else:
+            plain.append(source)
+    if plain:
+        yield Run(plain)
+
+
+def _run_with_list(source: Source, may_be_list: bool) -> Run | None:
+    suffix = source.name[source.name.rfind(".") :].lower()
+    if suffix in (".dta", ".pridb"):
+        return Run([source], source)
+    if suffix == ".tradb":
+        partner = source_at(source.path.with_suffix(".PRIDB" if source.path.suffix.isupper() else ".pridb"))
+        return Run([source], partner) if partner else None
+    if suffix == ".npz":
+        hit_list = _hit_list_among([source.path.with_suffix("")])
+        return Run([source], hit_list) if hit_list else None
+    return Run([], source) if may_be_list and format_of(source) == AEWIN_LIST else None
+
+
+def _hit_list_among(stems: Sequence[Path]) -> Source | None:
+    found = (source_at(Path(f"{stem}{suffix}")) for stem in stems for suffix in (".TXT", ".txt", ".csv", ".CSV"))
+    return next((source for source in found if source and format_of(source) == AEWIN_LIST), None)
+
+
+# Reading waveforms.
+
+
+def read_waveforms(
+    sources: Sequence[Source], request: Request, window: Window | None = None, *, filtered: bool = False
+) -> Iterator[Hits]:
+    """The hits of files, fitted to `window` if there is one. With `filtered`, only those that the filters keep."""
+    return read_each(partial(_read_source, window, filtered), sources, request)
+
+
+def _read_source(window: Window | None, filtered: bool, source: Source, request: Request) -> Iterator[Hits]:
+    options = request.options
+    with opened(source, request, HITS) as (found, file):
+        for index, hits in enumerate(found.read(file, request)):
+            if index == 0 and found.holds_many:
+                _say_what_is_ignored(source, hits, request)
+            if options.channels:
+                hits = hits.take(np.isin(hits.channels, options.channels))
+            hits = _as_the_user_says(hits, source, found, options)
+            if not request.for_verdicts:
+                hits = _with_names(hits, source, found.holds_many)
+            if filtered and len(hits):
+                hits = hits.take(options.keeps(measured_table(hits, Settings(options.threshold_db)), source.path))
+            if window and ((flags := recorder_flags(hits)) != "").any():  # fitting would hide the signs
+                hits = replace(hits, flags=flags)
+            rows = max(1, 4 * BATCH_SAMPLES // window.samples if window else len(hits))
+            for start in range(0, len(hits), rows):
+                part = hits.take(slice(start, start + rows)) if len(hits) > rows else hits
+                yield fit_hits(part, window, have_ended=found.stops_with_hit) if window else part
+
+
+def _say_what_is_ignored(source: Source, hits: Hits, request: Request) -> None:
+    given_hz = request.options.sample_rate_hz
+    if given_hz is not None and given_hz != hits.sample_rate_hz:
+        stated = hertz(hits.sample_rate_hz)
+        request.reporter.notice(f"{source.path}: states a sample rate of {stated}, so --sample-rate is not used")
+
+
+def _as_the_user_says(hits: Hits, source: Source, found: Format, options: ReadOptions) -> Hits:
+    """Fill in the pre-trigger and take out the gain, where the file does not state them."""
+    if hits.pretrigger_samples is None and options.pretrigger_us is not None:
+        hits = replace(hits, pretrigger_samples=options.pretrigger_samples(hits.window, source.path))
+    return hits if found.states_gain else _without_gain(hits, options.gain_db or 0)
+
+
+def _without_gain(hits: Hits, gain_db: float) -> Hits:
+    return replace(hits, waveforms_v=hits.waveforms_v * 10 ** (-gain_db / 20)) if gain_db else hits
+
+
+def _with_names(hits: Hits, source: Source, is_a_run: bool) -> Hits:
+    if hits.labels is None and source.label:
+        hits = replace(hits, labels=np.full(len(hits), source.label))
+    if hits.groups is None and (source.group or is_a_run):
+        hits = replace(hits, groups=np.full(len(hits), source.group or run_name(source.path)))
+    return hits
+
+
+def read_filtered(run: Run, request: Request, window: Window | None) -> Iterator[Hits]:
+    """The hits of a run that the filters keep: the very ones that its table would hold."""
+    if run.hit_list is None:
+        yield from read_waveforms(run.sources, request, window, filtered=True)
+        return
+    settings = Settings(request.options.threshold_db)
+    is_kept: Flags = np.concatenate(
+        [
+            request.options.keeps(part.table, run.hit_list.path)
+            for part in measure(run, replace(request, window=None), settings)
+        ]
+    )
+    done = 0
+    for hits in read_waveforms(run.sources, replace(request, reporter=Notices()), window):
+        kept = hits.take(is_kept[done : done + len(hits)])
+        done += len(hits)
+        if len(kept):
+            yield kept
+
+
+# Measuring hits.
+
+
+def measure(run: Run, request: Request, settings: Settings, *, with_names: bool = False) -> Iterator[Measured]:
+    """Every hit of a run, whatever the filters say. A run with no hit list comes in batches, and any other at once."""
+    if run.hit_list is None:
+        for hits in run.waveforms(request):
+            yield Measured(measured_table(hits, settings), hits.labels, hits.origins)
+        return
+    listed = _read_list(run, request)
+    if settings.threshold_db is None and listed is not None:
+        thresholds_db = np.unique(listed.features.get("instrument_threshold_db", []))
+        if len(thresholds_db) == 1 and np.isfinite(thresholds_db[0]):
+            settings = replace(settings, threshold_db=float(thresholds_db[0]))
+    measured = _measure_waveforms(run, request, settings, with_names)
+    if measured is None:
+        if listed is not None:
+            yield Measured(_on_channels(listed, request.options))
+        return
+    match = match_rows(measured.table, listed) if listed is not None and len(listed) else None
+    if match is None or listed is None:
+        if listed is not None and len(listed):
+            request.reporter.notice(
+                f"{run.hit_list.path}: is not used, as neither times nor amplitudes show that its {len(listed):,} "
+                f"rows belong to these {len(measured.table):,} waveforms"
+            )
+        del measured.table.features[_RECORDED_US]
+        yield measured
+        return
+    if match.gain_db and format_of(run.hit_list) == AEWIN_LIST:
+        found = f"{run.hit_list.path}: the waveforms are {match.gain_db:g} dB above its amplitudes"
+        if request.options.gain_db is not None:
+            request.reporter.notice(f"{found} even after --gain-db {request.options.gain_db:g}; check that gain")
+        else:
+            request.reporter.notice(f"{found}, so that is taken as their gain; --gain-db sets another")
+            run.listed_gain_db = match.gain_db
+            measured = _measure_waveforms(run, replace(request, reporter=Notices()), settings, with_names) or measured
+    yield measured._replace(table=_merged(run.hit_list.path, measured.table, listed, match.rows, request))
+
+
+def _read_list(run: Run, request: Request) -> HitTable | None:
+    """Where there are waveforms, a list that cannot be read is left out, and the user is told."""
+    assert run.hit_list is not None
+    try:
+        with opened(run.hit_list, request) as (found, file):
+            return found.read_list(file, request)
+    except InputError as error:
+        if not run.sources or run.sources == [run.hit_list]:
+            raise
+        request.reporter.notice(f"The hit list is not used: {error}")
+        return None
+
+
+def _measure_waveforms(run: Run, request: Request, settings: Settings, with_names: bool) -> Measured | None:
+    tables, labels, origins = [], [], []
+    for hits in run.waveforms(request):
+        table = measured_table(hits, settings)
+        after_trigger_us = (hits.window.samples - (hits.pretrigger_samples or 0)) / hits.sample_rate_hz * 1e6
+        table.features[_RECORDED_US] = np.full(len(hits), after_trigger_us, np.float32)
+        tables.append(table)
+        if with_names:
+            labels.append(np.full(len(hits), "") if hits.labels is None else hits.labels)
+            origins.append(np.full(len(hits), "") if hits.origins is None else hits.origins)
+    if not tables:
+        return None
+    return Measured(joined_tables(tables), *(np.concatenate(names) if names else None for names in (labels, origins)))
+
+
+def _on_channels(listed: HitTable, options: ReadOptions) -> HitTable:
+    listed = replace(listed, channels=np.maximum(listed.channels, 1))
+    return listed.take(np.isin(listed.channels, options.channels)) if options.channels else listed
+
+
+def _merged(path: Path, measured: HitTable, listed: HitTable, rows: Integers, request: Request) -> HitTable:
+    """A hit is measured on its waveform, unless it outlasted the record. Then only the instrument saw all of it."""
+    has_row, own = rows != NO_ROW, listed.take(rows)
+    features = dict(measured.features)
+    outlasts = has_row & (own.features["duration_us"] > features.pop(_RECORDED_US) + 1)
+    for name, values in own.features.items():
+        values = np.where(has_row, values, np.float32("nan"))
+        if name in CLASSIC_FEATURES:
+            features[name] = np.where(outlasts & np.isfinite(values), values, features[name])
+        if np.isfinite(values).any():
+            features[f"instrument_{name.removeprefix('instrument_')}"] = values
+    peaks_v = 1e-6 * 10 ** (features["amplitude_db"] / 20)
+    features["peak-amplitude_v"] = np.where(outlasts, peaks_v, features["peak-amplitude_v"])
+    merged = replace(
+        measured,
+        times_s=np.where(has_row & np.isnan(measured.times_s), own.times_s, measured.times_s),
+        features=features,
+        parametrics={name: np.where(has_row, values, np.nan) for name, values in own.parametrics.items()},
+        flags=np.where(has_row & (own.flags != ""), own.flags, measured.flags),
+    )
+
+    is_spare = np.ones(len(listed), bool)
+    is_spare[rows[has_row]] = False
+    spare = _on_channels(listed.take(is_spare), request.options)
+    is_timed = bool(np.isfinite(spare.times_s).all())
+    if not has_row.all():
+        count = np.count_nonzero(~has_row)
+        request.reporter.notice(f"{path}: has no row for {count:,} of the {len(measured):,} waveforms")
+    if not is_timed:
+        request.reporter.notice(
+            f"{path}: {len(spare):,} of its {len(listed):,} rows have no waveform and no time, and are left out"
+        )
+    if not is_timed or not len(spare):
+        return merged
+    stated = {
+        f"instrument_{name}": spare.features[name] for name in CLASSIC_FEATURES if f"instrument_{name}" in features
+    }
+    return joined_tables([merged, replace(spare, features=spare.features | stated)])
