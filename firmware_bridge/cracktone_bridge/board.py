@@ -15,7 +15,7 @@ from cracktone_bridge import clock
 from cracktone_bridge.bench import Bench
 from cracktone_bridge.errors import BoardError, InputError, LinkLost
 from cracktone_bridge.firmware import protocol, storage
-from cracktone_bridge.hit_stream import Arming, HitStream
+from cracktone_bridge.hit_stream import HIT_DEFINITION_US, Arming, HitStream
 from cracktone_bridge.info import MicrowaveInfo, board_info
 from cracktone_bridge.link import Event, Link, Restarted
 from cracktone_bridge.readings import HitBatch, Noise, Reading, parse_reading
@@ -131,12 +131,26 @@ class Board:
         pretrigger_samples: int | None = None,
         *,
         threshold_v: float,
-        lockout_s: float = 0.002,
+        hit_definition_us: float = HIT_DEFINITION_US,
+        lockout_s: float = 0.0,
     ) -> None:
-        """Capture exactly this window around each trigger. The lockout starts when the window ends."""
+        """Capture exactly this window around the start of each hit.
+
+        Args:
+            sample_rate_hz: One of `info.acoustic.sample_rates_hz`.
+            samples: The window's length, with the pre-trigger.
+            pretrigger_samples: How many come before the threshold crossing. The default is a quarter.
+            threshold_v: At the ADC.
+            hit_definition_us: A hit ends once the signal has stayed under the threshold for this long.
+            lockout_s: After a hit has ended, echoes are ignored for this long.
+
+        Raises:
+            InputError: The board cannot capture with these settings.
+        """
         stream = self._acoustic()
+        pretrigger = samples // 4 if pretrigger_samples is None else pretrigger_samples
         with self._lock:
-            stream.start(Arming(sample_rate_hz, samples, pretrigger_samples, threshold_v, lockout_s))
+            stream.start(Arming(sample_rate_hz, samples, pretrigger, threshold_v, hit_definition_us, lockout_s))
             self._persist(stream.restore)
 
     def disarm(self) -> None:

@@ -29,6 +29,7 @@ _MAIN = "main.py"
 _MAIN_SOURCE = b"from cracktone.pico import main\n\nmain()\n"
 _LEAST_MICROPYTHON = (1, 23)
 _TIMEOUT_S = 5
+_COMPILED_ON_THE_BOARD = ("extremes.py",)
 
 _DIGEST = """
 import hashlib, os, sys
@@ -46,11 +47,14 @@ def digest(path):
 
 
 def compile_firmware(*options: str) -> dict[str, bytes]:
-    """The bytecode of each module, by its path on the board. It has no native code, so it suits either Pico."""
+    """Each module by its path on the board: bytecode, or source where it needs native code. It suits either Pico."""
     compiled = {}
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "module.mpy")
         for source in sorted(Path(firmware.__file__).parent.glob("*.py")):
+            if source.name in _COMPILED_ON_THE_BOARD:
+                compiled[f"{_FOLDER}/{source.name}"] = source.read_bytes()
+                continue
             compiler = mpy_cross.run(*options, "-s", source.name, "-o", output, source, stderr=subprocess.PIPE)
             complaint = compiler.communicate()[1].decode().strip()
             if compiler.returncode:

@@ -10,17 +10,29 @@ from cracktone_bridge.info import AcousticInfo
 from cracktone_bridge.link import Link
 from cracktone_bridge.readings import HitBatch, parse_hits
 
+HIT_DEFINITION_US = 2000.0
+"""The default quiet time that ends a hit. The tail of a real event stays under the threshold for up to 1.6 ms."""
+HIT_DEFINITION_RANGE_US = (protocol.LEAST_HIT_DEFINITION_US, 1_000_000)
+
 _MOST_HITS = 64
-_MAX_LOCKOUT_S = 10.0
 _ARMING_S = 0.02
+_MOST_MICROVOLTS = 2**32 - 1
 
 
 class Arming(NamedTuple):
     sample_rate_hz: float
     samples: int
-    pretrigger_samples: int | None
+    pretrigger_samples: int
     threshold_v: float
+    hit_definition_us: float
     lockout_s: float
+
+
+def check_hit_definition(hit_definition_us: float) -> None:
+    """Raise `InputError` unless a board can end hits after this quiet time."""
+    least_us, most_us = HIT_DEFINITION_RANGE_US
+    if not least_us <= hit_definition_us <= most_us:
+        raise InputError(f"a board's hit-definition time must be from {least_us} to {most_us:,} µs")
 
 
 class HitStream:
@@ -35,13 +47,12 @@ class HitStream:
     def start(self, arming: Arming) -> None:
         """Takes effect at the next `restore`. Hits that the board then drops show as a gap."""
         name, adc = self._link.name, self.adc
-        arming = arming._replace(pretrigger_samples=self._checked_pretrigger(*arming[:3]))
-        if adc.recorded_window:
-            arming = arming._replace(threshold_v=0.0, lockout_s=0.0)
-        elif not 0 < arming.threshold_v < adc.full_scale_v:
+        self._check_window(*arming[:3])
+        check_hit_definition(arming.hit_definition_us)
+        if not 0 < arming.threshold_v < adc.full_scale_v:
             raise InputError(f"{name}: the threshold must be over 0 and under {adc.full_scale_v:g} V")
-        elif not 0 <= arming.lockout_s <= _MAX_LOCKOUT_S:
-            raise InputError(f"{name}: the lockout must be from 0 to {_MAX_LOCKOUT_S:g} s")
+        if not 0 <= arming.lockout_s <= protocol.MAX_LOCKOUT_US / 1e6:
+            raise InputError(f"{name}: the lockout must be from 0 to {protocol.MAX_LOCKOUT_US / 1e6:g} s")
         if self._board_is_armed:  # It is deaf while the comparator's reference settles.
             self.interrupt("the capture was set again")
         self.arming = arming
@@ -59,8 +70,10 @@ class HitStream:
 
     def restore(self, deadline: float) -> None:
         if self.arming and not self._board_is_armed:
-            rate_hz, samples, pretrigger, threshold_v, lockout_s = self.arming
-            settings = (round(rate_hz), samples, pretrigger or 0, round(threshold_v * 1e6), round(lockout_s * rate_hz))
+            rate_hz, samples, pretrigger, threshold_v, hit_definition_us, lockout_s = self.arming
+            quiet, lockout = math.ceil(hit_definition_us * rate_hz / 1e6), int(lockout_s * rate_hz)
+            threshold_uv = min(round(threshold_v * 1e6), _MOST_MICROVOLTS)
+            settings = (round(rate_hz), samples, pretrigger, threshold_uv, quiet, lockout)
             reply = self._link.request(protocol.ARM, struct.pack(protocol.ARM_REQUEST, *settings), deadline, _ARMING_S)
             if self._next_hit is None:
                 (self._next_hit,) = struct.unpack(protocol.HIT_NUMBER, reply)
@@ -79,12 +92,11 @@ class HitStream:
 
         reply = self._link.request(protocol.HITS, request, deadline)
         (first,) = struct.unpack_from(protocol.HIT_NUMBER, reply)
-        codes, times_s = parse_hits(memoryview(reply)[struct.calcsize(protocol.HIT_NUMBER) :], self.arming.samples)
-        self._next_hit = first + len(codes) & protocol.COUNTER_MASK
+        hits = parse_hits(memoryview(reply)[struct.calcsize(protocol.HIT_NUMBER) :], self.arming.samples)
+        self._next_hit = first + len(hits[0]) & protocol.COUNTER_MASK
         interrupted, self._interrupted = self._interrupted, ""
         return HitBatch(
-            codes,
-            times_s,
+            *hits,
             lost=first - wanted & protocol.COUNTER_MASK,
             interrupted=interrupted,
             sample_rate_hz=self.arming.sample_rate_hz,
@@ -93,23 +105,12 @@ class HitStream:
             volts_per_code=self.adc.volts_per_code,
         )
 
-    def _checked_pretrigger(self, rate_hz: float, samples: int, pretrigger: int | None) -> int | None:
+    def _check_window(self, rate_hz: float, samples: int, pretrigger: int) -> None:
         adc = self.adc
         has_rate = any(math.isclose(rate_hz, offered_hz, rel_tol=1e-9) for offered_hz in adc.sample_rates_hz)
-        if adc.recorded_window:
-            _, length, lead = adc.recorded_window
-            if has_rate and samples == length and (None in (pretrigger, lead) or pretrigger == lead):
-                return lead
-            offered = f"it replays {_described(*adc.recorded_window)}"
-        else:
-            if has_rate and 0 <= (pretrigger or 0) < samples <= adc.max_samples:
-                return samples // 4 if pretrigger is None else pretrigger
+        if not (has_rate and 0 <= pretrigger < samples <= adc.max_samples):
             rates = ", ".join(f"{offered_hz / 1e6:g}" for offered_hz in adc.sample_rates_hz)
-            offered = f"it takes up to {adc.max_samples} samples at {rates} MS/s"
-        asked = _described(rate_hz, samples, pretrigger)
-        raise InputError(f"{self._link.name}: the board cannot capture {asked}; {offered}")
-
-
-def _described(rate_hz: float, samples: int, pretrigger: int | None) -> str:
-    lead = "" if pretrigger is None else f", {pretrigger} before the trigger"
-    return f"{samples} samples at {rate_hz / 1e6:g} MS/s{lead}"
+            raise InputError(
+                f"{self._link.name}: the board cannot capture {samples} samples at {rate_hz / 1e6:g} MS/s, "
+                f"{pretrigger} before the trigger; it takes up to {adc.max_samples} samples at {rates} MS/s"
+            )

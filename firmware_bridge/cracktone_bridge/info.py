@@ -25,7 +25,7 @@ class AcousticInfo:
     preamp_gain_db: float
     sensor: str
     recorded_window: tuple[float, int, int | None] | None
-    """Rate, samples and pre-trigger samples of the hits that a simulated board replays. It gives no other window."""
+    """Rate, samples and pre-trigger samples of the hits that a simulated board replays."""
 
     @property
     def zero_code(self) -> int:
@@ -64,8 +64,8 @@ def board_info(description: dict[str, Any]) -> BoardInfo:
         microwave=microwave and MicrowaveInfo(1000 * microwave["min_khz"], 1000 * microwave["max_khz"]),
         acoustic=acoustic
         and AcousticInfo(
-            sample_rate_hz=float(window[0] if window else acoustic["sample_rate_hz"]),
-            sample_rates_hz=tuple(map(float, window[:1] if window else acoustic["sample_rates_hz"])),
+            sample_rate_hz=float(acoustic["sample_rate_hz"]),
+            sample_rates_hz=tuple(map(float, acoustic["sample_rates_hz"])),
             max_samples=acoustic["max_samples"],
             full_scale_v=acoustic["full_scale_uv"] / 1e6,
             adc_bits=acoustic["adc_bits"],

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cracktone_bridge.firmware import protocol
 
 _TONE_RESULT = np.dtype([("level_mdb", "<i4"), ("flags", "u1")])
+_HIT_HEADER = [("seconds", "<u4"), ("microseconds", "<u4"), ("extremes", "<u2", (2,)), ("continues", "<u2")]
 _PROBLEMS = {
     protocol.UNLOCKED: "the source did not lock",
     protocol.NOT_DARK: "the detector reads power with the source off",
@@ -36,6 +37,10 @@ class HitBatch:
     codes: NDArray[np.uint16]
     """(hits, samples), as the ADC gave them."""
     times_s: NDArray[np.float64]
+    extreme_codes: NDArray[np.uint16]
+    """(hits, 2): the highest and the lowest code. The board looks for them beyond the window too."""
+    continuous: NDArray[np.bool_]
+    """Whether each hit only continues one that the board cut, because the signal did not go quiet."""
     lost: int
     """Hits known to be lost just before these."""
     interrupted: str
@@ -51,15 +56,24 @@ class HitBatch:
     @cached_property
     def waveforms_v(self) -> NDArray[np.float32]:
         """At the ADC, after the preamplifier."""
-        waveforms_v = self.codes.astype(np.float32)
-        waveforms_v -= self.zero_code
-        waveforms_v *= np.float32(self.volts_per_code)
-        return waveforms_v
+        return self._volts(self.codes)
+
+    @property
+    def extremes_v(self) -> NDArray[np.float32]:
+        """`extreme_codes` in volts at the ADC."""
+        return self._volts(self.extreme_codes)
 
     @cached_property
     def clipped(self) -> NDArray[np.bool_]:
-        """Whether each hit touched a rail of the ADC."""
-        return np.asarray((self.codes.min(axis=1) == 0) | (self.codes.max(axis=1) >= 2 * self.zero_code - 1))
+        """Whether each hit touched a rail of the ADC, in its window or after it."""
+        highest, lowest = self.extreme_codes.T
+        return np.asarray((lowest == 0) | (highest >= 2 * self.zero_code - 1))
+
+    def _volts(self, codes: NDArray[np.uint16]) -> NDArray[np.float32]:
+        volts = codes.astype(np.float32)
+        volts -= self.zero_code
+        volts *= np.float32(self.volts_per_code)
+        return volts
 
 
 class Noise(NamedTuple):
@@ -79,7 +93,9 @@ def parse_reading(reply: bytearray) -> Reading:
     return Reading(levels_db, raw_db, flags, problem, seconds + microseconds / 1e6)
 
 
-def parse_hits(records: memoryview, samples: int) -> tuple[NDArray[np.uint16], NDArray[np.float64]]:
-    """Codes and times."""
-    hits = np.frombuffer(records, [("seconds", "<u4"), ("microseconds", "<u4"), ("codes", "<u2", (samples,))])
-    return hits["codes"], hits["seconds"] + hits["microseconds"] / 1e6
+def parse_hits(
+    records: memoryview, samples: int
+) -> tuple[NDArray[np.uint16], NDArray[np.float64], NDArray[np.uint16], NDArray[np.bool_]]:
+    """The first four fields of a `HitBatch`."""
+    hits = np.frombuffer(records, [*_HIT_HEADER, ("codes", "<u2", (samples,))])
+    return hits["codes"], hits["seconds"] + hits["microseconds"] / 1e6, hits["extremes"], hits["continues"] != 0

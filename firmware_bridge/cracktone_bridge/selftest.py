@@ -121,10 +121,13 @@ def _trigger(board: Board) -> tuple[bool, str, str]:
     assert adc
     threshold_v = _HIGH_THRESHOLD_SHARE * adc.full_scale_v
     board.arm(adc.sample_rate_hz, adc.max_samples // 4, threshold_v=threshold_v)
-    triggers, until = 0, clock.now_s() + _LISTEN_S
+    triggers, stuck, until = 0, False, clock.now_s() + _LISTEN_S
     while clock.now_s() < until:
         batch = board.hits()
         triggers += len(batch) + batch.lost
+        stuck |= bool(batch.continuous.any())
     board.disarm()
     figures = f"{triggers} triggers over {threshold_v:g} V in {_LISTEN_S} s (limit {_MOST_TRIGGERS})"
-    return triggers <= _MOST_TRIGGERS, figures, "check the comparator's reference, and that its inputs are not swapped"
+    figures += ", and it never went quiet" if stuck else ""
+    advice = "check the comparator's reference, and that its inputs are not swapped"
+    return triggers <= _MOST_TRIGGERS and not stuck, figures, advice

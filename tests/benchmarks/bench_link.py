@@ -27,7 +27,7 @@ from cracktone_bridge.firmware.server import Server
 from cracktone_bridge.firmware.usb_port import UsbPort
 
 class Hardware:
-    time, folder, ring = time, FOLDER, bytes(codes)
+    time, folder, ring = time, FOLDER, bytes(6) + bytes(codes)
     port = UsbPort(sys.stdin.buffer, sys.stdout.buffer)
     describe = lambda self: {"serial": "benchmark", "platform": ""}
     capture = lambda self, settings: self

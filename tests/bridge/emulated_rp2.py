@@ -47,7 +47,7 @@ def assemble(function):
     lines = []
     names = {"x": "x", "y": "y", "pins": "pins", "pin": "pin", "x_dec": "x--", "not_osre": "!osre"}
     names["label"] = lambda name: Line(lines, f"{name}:")
-    for name in ("in_", "out", "jmp", "mov", "irq", "nop"):
+    for name in ("in_", "out", "jmp", "mov", "irq"):
         names[name] = lambda *operands, name=name: Line(lines, " ".join(map(str, (name.rstrip("_"), *operands))))
     FunctionType(function.__code__, names, closure=function.__closure__)()
     text = "\n".join([".program capture", ".side_set 1", *(line.text for line in lines)])
@@ -57,7 +57,7 @@ def assemble(function):
 class Emulation:
     """An RP2040 wired to a pipelined ADC and a comparator, which both hear `signal(sample number)`."""
 
-    def __init__(self, settings, signal, transfers=None):
+    def __init__(self, settings, signal, transfers=None, longest_hit_us=None):
         self.chip = chip = extra("rp2040py.rp2040").RP2040()
         self.settings, self.signal = settings, signal
         self.samples = self.cycles = 0
@@ -71,7 +71,9 @@ class Emulation:
         chip.pio[0].stopped = False  # It is stepped from here.
         with mock.patch.dict(sys.modules, self._modules()):
             sys.modules.pop("cracktone_bridge.firmware.pio_capture", None)
+            importlib.import_module("cracktone_bridge.firmware.extremes").ptr16 = lambda buffer: buffer.cast("H")
             module = importlib.import_module("cracktone_bridge.firmware.pio_capture")
+        module.LONGEST_HIT_US = longest_hit_us or module.LONGEST_HIT_US
         module._TRANSFERS = transfers or module._TRANSFERS
         self.capture = module.PioCapture(settings)
 
@@ -157,6 +159,9 @@ class Emulation:
                 write(SHIFTCTRL, push_thresh << 20 | 1 << 16)
                 write(PINCTRL, 1 << 29 | in_base.gpio << 15 | sideset_base.gpio << 10)
                 write(IO_BANK + 4 + 8 * sideset_base.gpio, 6)
+                self.restart()
+
+            def restart(self):
                 write(CTRL, 1 << 4)
                 write(INSTR, 0x0000)
 
@@ -200,6 +205,7 @@ class Emulation:
 
         return {
             "rp2": SimpleNamespace(asm_pio=asm_pio, PIO=SimpleNamespace(OUT_LOW=2), StateMachine=StateMachine, DMA=Dma),
+            "micropython": SimpleNamespace(viper=lambda function: function),
             "machine": SimpleNamespace(Pin=Pin, PWM=Pwm),
             "uctypes": SimpleNamespace(addressof=self._address),
             "time": SimpleNamespace(

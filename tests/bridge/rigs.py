@@ -1,5 +1,6 @@
 """Helpers shared by the bridge's tests and benchmarks."""
 
+import math
 import os
 import subprocess
 import time
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from cracktone_bridge import clock
 from cracktone_bridge.selftest import selftest
 from cracktone_bridge.sim.interpreter import command
-from tests.support import command_line, real_micropython
+from tests.support import command_line, extra, real_micropython, shared
 
 HANG_S = 400
 
@@ -28,6 +29,14 @@ def eventually(condition):
         assert time.monotonic() < deadline_s, "the condition never held"
         clock.sleep(0.01)
     return result
+
+
+def vallen_event():
+    """For each channel of one real event, as vallenae reads it: its volts at 5 MS/s, and Vallen's amplitude in dB."""
+    io, path = extra("vallenae.io"), shared("formats/ae/vallenae/sample.tradb")
+    with io.TraDatabase(str(path)) as waveforms, io.PriDatabase(str(path.with_suffix(".pridb"))) as features:
+        amplitudes_db = {hit.channel: 20 * math.log10(hit.amplitude * 1e6) for hit in features.iread_hits()}
+        return {record.channel: (record.data, amplitudes_db[record.channel]) for record in waveforms.iread()}
 
 
 def failed_checks(board):

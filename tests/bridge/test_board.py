@@ -64,6 +64,9 @@ def test_a_window_that_the_board_cannot_give_is_refused(board, adc):
             board.arm(*window, threshold_v=0.01)
     with pytest.raises(InputError, match="threshold"):
         board.arm(adc.sample_rate_hz, 1024, threshold_v=adc.full_scale_v)
+    for name, value in [("hit_definition_us", 100), ("hit_definition_us", np.nan), ("lockout_s", 1)]:
+        with pytest.raises(InputError, match="must be from"):
+            board.arm(adc.sample_rate_hz, 1024, threshold_v=0.01, **{name: value})
     with pytest.raises(InputError, match="arm the board"):
         board.hits()
 

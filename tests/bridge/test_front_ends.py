@@ -85,7 +85,7 @@ def test_the_threshold_decides_what_triggers_and_clipping_is_flagged(board):
 
 def test_every_hit_is_delivered_or_counted_when_the_queue_overflows(simulator, board):
     board.bench.emit(0)
-    board.arm(10e6, 1024, threshold_v=0.01, lockout_s=0)
+    board.arm(10e6, 1024, threshold_v=0.01)
     board.bench.emit(2000)
     eventually(lambda: simulator.world.acoustic.triggers > 60)
     batches = [board.hits(limit=7), board.hits(limit=7)]
@@ -97,6 +97,18 @@ def test_every_hit_is_delivered_or_counted_when_the_queue_overflows(simulator, b
     assert lost > 0
     assert lost + sum(map(len, batches)) == board.bench.truth()["triggers"]
     assert (np.diff(np.concatenate([batch.times_s for batch in batches])) >= 0).all()
+
+
+def test_the_plate_rings_and_only_a_short_quiet_time_splits_a_hit(board):
+    board.bench.emit(0)
+    heard = []
+    for hit_definition_us in (2000, 200):
+        board.disarm()
+        board.arm(10e6, 1024, threshold_v=0.01, hit_definition_us=hit_definition_us)
+        board.bench.break_pencil()
+        heard.append(eventually(board.hits))
+    assert len(heard[0]) == 1 < len(heard[1])
+    assert np.abs(heard[1].extremes_v[1:]).max() < 0.05
 
 
 def test_hits_dropped_by_arming_again_are_a_gap(simulator, board):

@@ -82,8 +82,8 @@ def test_another_board_on_the_port_is_not_taken_for_the_first(simulator, tmp_pat
 
 
 def test_a_protocol_mismatch_names_its_cure(simulator, monkeypatch):
-    monkeypatch.setattr("cracktone_bridge.link.protocol", SimpleNamespace(**vars(protocol) | {"LEVEL": 2}))
-    with pytest.raises(BoardError, match=r"protocol 1, and this program 2; run `cracktone board flash`"):
+    monkeypatch.setattr("cracktone_bridge.link.protocol", SimpleNamespace(**vars(protocol) | {"LEVEL": 3}))
+    with pytest.raises(BoardError, match=r"protocol 2, and this program 3; run `cracktone board flash`"):
         open_board(simulator.port)
 
 

@@ -60,8 +60,7 @@ def test_levels_that_no_detector_could_give_are_flagged():
 
 
 @pytest.mark.parametrize(
-    ("scale_v", "rate_hz", "samples", "pretrigger"),
-    [(1, 10e6, 1024, 256), (1e-5, 1e6 / 3, 301, None), (40, 2e6, 50_000, 0)],
+    ("scale_v", "rate_hz", "samples", "pretrigger"), [(1, 10e6, 1024, 256), (1e-5, 1e6, 301, None), (40, 2e6, 4096, 0)]
 )
 def test_hits_replay_in_order_with_their_window(micropython, scale_v, rate_hz, samples, pretrigger):
     waveforms_v = scale_v * RNG.normal(size=(5, samples)) * [[1], [0.01], [1], [0], [1]]
@@ -70,10 +69,13 @@ def test_hits_replay_in_order_with_their_window(micropython, scale_v, rate_hz, s
         for count in (2, 3):
             with open_board(simulator.port) as board:
                 board.noise()
-                board.arm(rate_hz, samples, threshold_v=1e9)
+                board.arm(rate_hz, samples, pretrigger, threshold_v=scale_v)
                 while count:
                     batch = board.hits(limit=count)
-                    assert (batch.sample_rate_hz, batch.pretrigger_samples) == (rate_hz, pretrigger)
+                    assert (batch.sample_rate_hz, batch.pretrigger_samples) == (
+                        rate_hz,
+                        75 if pretrigger is None else pretrigger,
+                    )
                     assert not (batch.lost or batch.interrupted or batch.clipped.any())
                     heard.extend(batch.waveforms_v)
                     count -= len(batch)
@@ -81,11 +83,32 @@ def test_hits_replay_in_order_with_their_window(micropython, scale_v, rate_hz, s
     assert not heard[3].any()
 
 
-def test_a_replay_gives_no_other_window_and_no_other_instrument():
-    with replaying(HitReplay(RNG.normal(size=(2, 1024)), 10e6, 256)) as board:
-        for window in [(5e6, 1024), (10e6, 512), (10e6, 1024, 100)]:
-            with pytest.raises(InputError, match="it replays 1024 samples at 10 MS/s, 256 before"):
+@pytest.mark.parametrize(("recorded_hz", "rate_hz"), [(5e6, 2.5e6), (3e6, 10e6), (125e6, 2e6), (1e6 / 0.3, 1.25e6)])
+def test_a_replay_is_sampled_at_the_boards_rate_around_its_trigger(recorded_hz, rate_hz):
+    def burst_v(samples, rate_hz):
+        times_s = samples / rate_hz
+        return 0.2 + np.sin(2 * np.pi * 200e3 * times_s) * np.exp(-(((times_s - 30e-6) / 15e-6) ** 2))
+
+    lead = round(101e-6 * recorded_hz)
+    with replaying(HitReplay([burst_v(np.arange(-lead, 3 * lead), recorded_hz)], recorded_hz, lead)) as board:
+        board.arm(rate_hz, 1000, 100, threshold_v=0.1)
+        (heard_v,) = board.hits(limit=1).waveforms_v
+    np.testing.assert_allclose(heard_v, burst_v(np.arange(-100, 900), rate_hz), atol=0.002)
+
+
+def test_a_recorders_clipping_survives_another_sample_rate():
+    with replaying(HitReplay(RNG.normal(size=(2, 1024)), 10e6, 256, clipped=[False, True])) as board:
+        board.arm(5e6, 512, threshold_v=0.1)
+        assert board.hits(limit=2).clipped.tolist() == [False, True]
+
+
+def test_a_replay_refuses_what_the_board_would_and_has_no_other_instrument():
+    with replaying(HitReplay(RNG.normal(size=(2, 7168)), 4e6, 100)) as board:
+        for window in [(4e6, 7168, 100), (4e6, 1024, 100), (5e6, 7168, 100)]:
+            with pytest.raises(InputError, match=r"up to 4096 samples at 10, 5, 2.5, 2, 1.25, 1 MS/s"):
                 board.arm(*window, threshold_v=0.1)
+        with pytest.raises(InputError, match="threshold"):
+            board.arm(5e6, 1024, threshold_v=1e9)
         with pytest.raises(BoardError, match="replaying hits, not sweeps"):
             board.levels([15e9])
 

@@ -88,7 +88,13 @@ class AcousticInspection(Inspection):
     def _loop(self) -> Listener:
         if self._listener is None:
             self._listener = Listener(
-                self.board, self.model, self.records, self.job.id, self.saved("sensor", ""), self.saved("threshold_v")
+                self.board,
+                self.model,
+                self.records,
+                self.job.id,
+                self.saved("sensor", ""),
+                self.saved("threshold_v"),
+                self.limits.hit_definition_us,
             )
         return self._listener
 

@@ -11,6 +11,7 @@ from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import faults
 from cracktone_edge.job.rehearsal import emitting
 from cracktone_edge.job.steps import Outcome, Step
+from cracktone_edge.live.listener import CONTINUOUS
 from cracktone_edge.records import Readings
 from cracktone_edge.records.runs import hits_of
 
@@ -24,7 +25,9 @@ def reference_hits_step(label: str, keep: Callable[[Hits], None]) -> Step:
 
     def watch(readings: Readings) -> str:
         hits = hits_of(readings.raw, readings.run.settings)
-        hits = hits.take((faults(hits.waveforms_v) == "") & (readings.verdicts.reasons != "clipped"))
+        hits = hits.take(
+            (faults(hits.waveforms_v) == "") & ~np.isin(readings.verdicts.reasons, ("clipped", CONTINUOUS))
+        )
         room = MOST_HITS - sum(map(len, batches))
         if room and len(hits):
             batches.append(hits.take(slice(room)))

@@ -7,12 +7,15 @@ import numpy as np
 from cracktone_bridge import clock
 from cracktone_bridge.board import Board
 from cracktone_bridge.errors import CracktoneError, InputError
+from cracktone_bridge.hit_stream import HIT_DEFINITION_US, check_hit_definition
 from cracktone_bridge.link import Event
 from cracktone_bridge.readings import HitBatch, Noise
-from cracktone_edge.acoustic.hits import Hits, Window
+from cracktone_edge.acoustic.alignment import arming_window, fit_hits, model_window
+from cracktone_edge.acoustic.hit_features import amplitudes_db
+from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.model import AcousticModel
 from cracktone_edge.live.drift import HitDrift
-from cracktone_edge.live.judging import judge_hits
+from cracktone_edge.live.judging import judge_hits, overruled
 from cracktone_edge.live.loop import BATCH_S, Loop
 from cracktone_edge.model import Model
 from cracktone_edge.records import Records
@@ -21,12 +24,16 @@ THRESHOLD_MARGIN_DB = 6.0
 """Over the noise's peak: trade custom, not a standard."""
 MEASURES = ("amplitude_db", "board_time_s")
 """What is stored with each hit beside the model's estimates."""
-
-_MICROVOLT = 1e-6
+CONTINUOUS = "continuous emission"
+"""Why a hit is unknown when it only continues one that never went quiet: it has no start for the model to judge."""
 
 
 class Listener(Loop):
-    """With a `threshold_v` of None, the threshold is set from the measured noise."""
+    """Hits from the board, judged and stored.
+
+    `threshold_v` is at the ADC; with None, it is set from the measured noise. A hit ends once the signal has stayed
+    under the threshold for `hit_definition_us`. Raises `InputError` if the board cannot capture what the model needs.
+    """
 
     def __init__(
         self,
@@ -36,6 +43,7 @@ class Listener(Loop):
         job_id: str,
         sensor: str = "",
         threshold_v: float | None = None,
+        hit_definition_us: float = HIT_DEFINITION_US,
     ) -> None:
         if not isinstance(model, AcousticModel):
             raise InputError("this needs an acoustic-emission model, and the one given is for microwave readings")
@@ -44,7 +52,15 @@ class Listener(Loop):
             raise CracktoneError(f"{board.port}: this board has no acoustic-emission front end")
         super().__init__(board, model, records, job_id, sensor or front_end.sensor, HitDrift(model))
         self._acoustic, self._front_end = model, front_end
-        self._window = Window(*front_end.recorded_window) if front_end.recorded_window else model.window
+        check_hit_definition(hit_definition_us)
+        self._hit_definition_us = hit_definition_us
+        try:
+            self._window = arming_window(model, front_end.sample_rates_hz, front_end.max_samples)
+            if front_end.recorded_window:  # The board would sample a slow recording fast, and hide its missing band.
+                rate_hz, samples, pretrigger = front_end.recorded_window
+                fit_hits(Hits(np.zeros((0, samples)), rate_hz, pretrigger), model_window(model))
+        except InputError as error:
+            raise InputError(f"{board.port}: {error}") from error
         self._latest_s = 0.0
         self._armed = False
         self.noise: Noise | None = None
@@ -67,7 +83,11 @@ class Listener(Loop):
         if not self._armed:
             window = self._window
             self.board.arm(
-                window.sample_rate_hz, window.samples, window.pretrigger_samples, threshold_v=self.threshold_v
+                window.sample_rate_hz,
+                window.samples,
+                window.pretrigger_samples,
+                threshold_v=self.threshold_v,
+                hit_definition_us=self._hit_definition_us,
             )
             self._armed = True
         batch = self.board.hits(most, BATCH_S)
@@ -83,11 +103,11 @@ class Listener(Loop):
     def _store_hits(self, batch: HitBatch, arrived_s: float) -> None:
         hits = Hits(batch.waveforms_v, batch.sample_rate_hz, batch.pretrigger_samples)
         verdicts = judge_hits(self._acoustic, hits, batch.clipped)
+        verdicts = overruled(verdicts, np.where(batch.continuous & ~batch.clipped, CONTINUOUS, ""))
         gain_db = self._front_end.preamp_gain_db
-        middles_v = hits.waveforms_v.mean(axis=1)
-        peaks_v = np.maximum(hits.waveforms_v.max(axis=1) - middles_v, middles_v - hits.waveforms_v.min(axis=1))
-        amplitudes_db = 20 * np.log10(np.maximum(peaks_v, batch.volts_per_code / 2) / _MICROVOLT) - gain_db
-        measures = dict(zip(MEASURES, (amplitudes_db, batch.times_s), strict=True))
+        # The window shows where the signal rests. The peak may lie beyond it, so the board's extremes are put with it.
+        hit_amplitudes_db = amplitudes_db(np.hstack([hits.waveforms_v, batch.extremes_v]), gain_db)
+        measures = dict(zip(MEASURES, (hit_amplitudes_db, batch.times_s), strict=True))
         times_s = np.maximum(arrived_s - (batch.times_s[-1] - batch.times_s), self._latest_s)
         self._latest_s = arrived_s
         settings = {
@@ -96,6 +116,7 @@ class Listener(Loop):
             "volts_per_code": batch.volts_per_code,
             "zero_code": batch.zero_code,
             "threshold_v": self.threshold_v,
+            "hit_definition_us": self._hit_definition_us,
         }
         verdicts = replace(verdicts, estimates={**verdicts.estimates, **measures})
         self._store(times_s, batch.codes, verdicts, settings, gain_db=gain_db)

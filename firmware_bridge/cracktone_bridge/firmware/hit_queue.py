@@ -1,6 +1,7 @@
 """The AE front end: captured hits wait here, numbered, until the host says that it has them."""
 
-from .protocol import COUNTER_MASK, TIME_BYTES, Refused
+from . import protocol
+from .protocol import COUNTER_MASK, HIT_SUMMARY_BYTES, TIME_BYTES, Refused
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -9,12 +10,22 @@ if TYPE_CHECKING:
 
 _MAX_SLOTS = 64
 _MAX_DECIMATION = 10
+_LEAST_PEAK_SEARCH_US = 500
 _DESCRIBED = ("sample_rate_hz", "max_samples", "full_scale_uv", "adc_bits", "preamp_gain_db", "sensor")
 
 
 def sample_rates_hz(top_hz: int) -> "list[int]":
     """The rates that a board offers, from its top rate down."""
     return [top_hz // divisor for divisor in range(1, _MAX_DECIMATION + 1) if top_hz % divisor == 0]
+
+
+def ring_samples(settings: "Settings") -> int:
+    """The ring is longer than any window, so that a peak that comes after the window is still measured."""
+    return 2 * int(settings["max_samples"])
+
+
+def samples_in(duration_us: int, rate_hz: int) -> int:
+    return duration_us * rate_hz // 1_000_000
 
 
 class HitQueue:
@@ -31,15 +42,24 @@ class HitQueue:
         described["sample_rates_hz"] = sample_rates_hz(self._settings["sample_rate_hz"])
         return described
 
-    def arm(self, rate_hz: int, samples: int, pretrigger: int, threshold_uv: int, lockout: int) -> int:
-        """The number that the next hit will have. Hits still waiting are dropped, which leaves a gap."""
+    def arm(self, rate_hz: int, samples: int, pretrigger: int, threshold_uv: int, quiet: int, lockout: int) -> int:
+        """The number that the next hit will have. Hits still waiting are dropped, which leaves a gap.
+
+        `quiet` is the hit-definition time, in samples. The peak is looked for over as long, as far as the ring allows.
+        """
         rates_hz = sample_rates_hz(self._settings["sample_rate_hz"])
         if rate_hz not in rates_hz or not pretrigger < samples <= self._settings["max_samples"]:
             raise Refused("the board cannot capture that window")
+        if quiet < samples_in(protocol.LEAST_HIT_DEFINITION_US, rate_hz):
+            raise Refused("the hit-definition time is too short")
+        if lockout > samples_in(protocol.MAX_LOCKOUT_US, rate_hz):
+            raise Refused("the lockout is too long")
         self.disarm()
-        self._slot_bytes = TIME_BYTES + 2 * samples
+        self._slot_bytes = TIME_BYTES + HIT_SUMMARY_BYTES + 2 * samples
         self._slots = min(len(self._memory) // self._slot_bytes, _MAX_SLOTS)
-        self._capture.arm(rate_hz, samples, pretrigger, threshold_uv, lockout)
+        peak_search = max(quiet, samples_in(_LEAST_PEAK_SEARCH_US, rate_hz))
+        measured = min(max(samples, pretrigger + peak_search), ring_samples(self._settings))
+        self._capture.arm(rate_hz, samples, pretrigger, threshold_uv, quiet, lockout, measured)
         self.armed = True
         return self._next_number
 

@@ -30,10 +30,17 @@ class Port(Protocol):
         """False if the host has stopped reading."""
 
 class Capture(Protocol):
-    def arm(self, rate_hz: int, samples: int, pretrigger: int, threshold_uv: int, lockout: int, /) -> None: ...
+    def arm(
+        self, rate_hz: int, samples: int, pretrigger: int, threshold_uv: int, quiet: int, lockout: int, measured: int, /
+    ) -> None:
+        """A hit ends after `quiet` samples under the threshold. Its extremes are those of its first `measured`."""
+
     def disarm(self) -> None: ...
     def take(self, into: memoryview | None, asked: bool, /) -> int | None:
-        """Copy out or drop a finished capture, and give its `ticks_us`. `asked`: the host is waiting for one."""
+        """Copy out a finished capture's `HIT_SUMMARY` and window, or drop it, and give its `ticks_us`.
+
+        `asked`: the host is waiting for one.
+        """
 
     def missed(self) -> int:
         """Triggers that found the last capture not yet taken, since the last call."""

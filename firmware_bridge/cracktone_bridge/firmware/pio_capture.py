@@ -1,18 +1,21 @@
 """Capture from a parallel ADC: PIO clocks it and watches the comparator, and DMA keeps a ring of the latest samples."""
 
+import struct
 import time
 
 import rp2
 import uctypes
 from machine import PWM, Pin
 
-from .protocol import COUNTER_MASK
+from .extremes import widen_to_hold
+from .hit_queue import ring_samples
+from .protocol import COUNTER_MASK, HIT_SUMMARY, HIT_SUMMARY_BYTES, LONGEST_HIT_US
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from rp2.asm_pio import in_, irq, jmp, label, mov, nop, not_osre, out, pin, pins, x, x_dec, y
+    from rp2.asm_pio import in_, irq, jmp, label, mov, not_osre, out, pin, pins, x, x_dec, y
 
     from .interfaces import Settings
 
@@ -24,20 +27,22 @@ _TRANSFERS = 1 << 27  # The RP2350's counter has 28 bits.
 _FULL_DUTY = 0xFFFF
 _THRESHOLD_PWM_HZ = 50_000
 _THRESHOLD_SETTLE_US = 15_000
-# Missed triggers are counted by an interrupt, which must not come faster than it can be served.
-_LEAST_LOCKOUT_US = 200
+_AFTER_BITS = 14  # of the arming word
 _RECORD_TIMEOUT_US = 100_000
 
 
 def _program(bits: int) -> "Any":
     """Every path takes four cycles a sample, two with the clock high, so the ADC's clock is steady.
 
-    Y holds the lockout. A word in OSR arms it: the samples that fill the ring, then those after the trigger.
+    Y holds the hit-definition time. A word in OSR arms it: 18 bits for the samples that pass before it watches, which
+    are the lockout and fill the ring, and 14 for those after the trigger. Then the ring stands still, while every
+    sample over the threshold starts the quiet time again. Interrupt 0 is a capture, 1 a missed hit, and 2 a hit's end.
     """
 
     def capture() -> None:
         label("arm")
-        out(x, 16).side(0).delay(1)
+        out(x, 18).side(0)
+        irq(2).side(0)
         label("fill")
         in_(pins, bits).side(1).delay(1)
         jmp(x_dec, "fill").side(0).delay(1)
@@ -46,23 +51,23 @@ def _program(bits: int) -> "Any":
         jmp(pin, "triggered").side(0)
         jmp("watch").side(0)
         label("triggered")
-        out(x, 16).side(0)
+        out(x, 14).side(0)
         label("after")
         in_(pins, bits).side(1).delay(1)
         jmp(x_dec, "after").side(0).delay(1)
         irq(0).side(1).delay(1)
-        label("rest")
+        label("ringing")
         mov(x, y).side(0).delay(1)
-        label("lockout")
-        nop().side(1).delay(1)
-        jmp(x_dec, "lockout").side(0).delay(1)
+        label("quiet")
+        jmp(pin, "ringing").side(1).delay(1)
+        jmp(x_dec, "quiet").side(0).delay(1)
         label("frozen")
         jmp(not_osre, "arm").side(1).delay(1)
         jmp(pin, "missed").side(0)
         jmp("frozen").side(0)
         label("missed")
         irq(1).side(0)
-        jmp("rest").side(1).delay(1)
+        jmp("ringing").side(1).delay(1)
 
     return rp2.asm_pio(sideset_init=rp2.PIO.OUT_LOW, autopush=True, push_thresh=bits)(capture)
 
@@ -76,17 +81,23 @@ class PioCapture:
         self._threshold_pin = Pin(settings["threshold_pin"])
         self._threshold = PWM(self._threshold_pin, freq=_THRESHOLD_PWM_HZ, duty_u16=_FULL_DUTY)
         self._program = _program(settings["adc_bits"])
-        self._arming_word = self._after_trigger_us = 0
+        self._arming_word = self._measured = self._after_trigger_us = self._quiet_us = self._continues_within_us = 0
         self._captured_at_us: Any = None
+        self._ringing_since_us: Any = None
+        self._cut_at_us: Any = None
         self._missed = self._missed_reported = 0
         self._machine = rp2.StateMachine(0)
         self._machine.irq(self._note_capture, hard=True)
-        rp2.StateMachine(1).irq(self._note_miss, hard=True)  # Only its interrupt flag is used.
-        self._start_ring(2 * settings["max_samples"])
+        # Of these two, only the interrupt flags are used.
+        rp2.StateMachine(1).irq(self._note_miss, hard=True)
+        rp2.StateMachine(2).irq(self._note_end, hard=True)
+        self._start_ring(2 * ring_samples(settings))
 
-    def arm(self, rate_hz: int, samples: int, pretrigger: int, threshold_uv: int, lockout: int) -> None:
+    def arm(
+        self, rate_hz: int, samples: int, pretrigger: int, threshold_uv: int, quiet: int, lockout: int, measured: int
+    ) -> None:
         duty = threshold_uv * _FULL_DUTY // self._settings["threshold_scale_uv"]
-        self._start(self._trigger, min(duty, _FULL_DUTY), rate_hz, samples, pretrigger, lockout)
+        self._start(self._trigger, min(duty, _FULL_DUTY), rate_hz, measured, pretrigger, quiet, lockout)
 
     def disarm(self) -> None:
         self._machine.active(0)
@@ -94,11 +105,20 @@ class PioCapture:
     def take(self, into: "memoryview | None", asked: bool) -> "int | None":
         captured_at_us = self._captured_at_us
         if captured_at_us is None:
+            self._cut_if_too_long()
             return None
+        triggered_at_us = time.ticks_add(captured_at_us, -self._after_trigger_us)
+        cut_at_us, self._cut_at_us = self._cut_at_us, None
         if into is not None:
-            self._copy_latest(into)
+            continues = (
+                cut_at_us is not None and 0 <= time.ticks_diff(triggered_at_us, cut_at_us) <= self._continues_within_us
+            )
+            struct.pack_into(HIT_SUMMARY, into, 0, 0, 0xFFFF, int(continues))
+            for part in self._captured(2 * self._measured):
+                widen_to_hold(into, part, len(part) // 2)
+            self._copy_window(into[HIT_SUMMARY_BYTES:])
         self._rearm()
-        return int(time.ticks_add(captured_at_us, -self._after_trigger_us))
+        return int(triggered_at_us)
 
     def missed(self) -> int:
         before, self._missed_reported = self._missed_reported, self._missed
@@ -106,23 +126,28 @@ class PioCapture:
 
     def record(self, into: memoryview) -> None:
         """At full duty the threshold's pin is always high, so watching it triggers at once."""
-        self._start(self._threshold_pin, _FULL_DUTY, self._settings["sample_rate_hz"], len(into) // 2, 0, 0)
+        self._start(self._threshold_pin, _FULL_DUTY, self._settings["sample_rate_hz"], len(into) // 2, 0, 0, 0)
         started_us = time.ticks_us()
         while self._captured_at_us is None and time.ticks_diff(time.ticks_us(), started_us) < _RECORD_TIMEOUT_US:
             pass
         self.disarm()
         if self._captured_at_us is None:
             raise OSError("the capture does not run")
-        self._copy_latest(into)
+        self._copy_window(into)
 
-    def _start(self, watched: Pin, duty: int, rate_hz: int, samples: int, pretrigger: int, lockout: int) -> None:
+    def _start(
+        self, watched: Pin, duty: int, rate_hz: int, measured: int, pretrigger: int, quiet: int, lockout: int
+    ) -> None:
         self.disarm()
         self._threshold.duty_u16(duty)
         time.sleep_us(_THRESHOLD_SETTLE_US)
         # The comparator hears a sample at once; the ADC gives it out at the end of its pipeline.
-        after = samples - pretrigger + self._settings["pipeline_samples"]
-        self._arming_word = pretrigger << 16 | after - 1
+        after = measured - pretrigger + self._settings["pipeline_samples"]
+        self._arming_word = (lockout + pretrigger) << _AFTER_BITS | after - 1
         self._after_trigger_us = after * 1_000_000 // rate_hz
+        self._measured, self._quiet_us = measured, quiet * 1_000_000 // rate_hz
+        self._continues_within_us = (lockout + pretrigger + quiet) * 1_000_000 // rate_hz
+        self._ringing_since_us = self._cut_at_us = None
         self._machine.init(
             self._program,
             freq=_CYCLES_PER_SAMPLE * rate_hz,
@@ -130,12 +155,23 @@ class PioCapture:
             sideset_base=Pin(self._settings["clock_pin"]),
             jmp_pin=watched,
         )
-        # Filling the ring again is part of the lockout.
-        self._machine.put(max(lockout - pretrigger, rate_hz * _LEAST_LOCKOUT_US // 1_000_000))
+        self._machine.put(quiet)
         self._machine.exec(_PULL)
         self._machine.exec(_OUT_Y_32)
         self._missed_reported = self._missed
         self._rearm()
+        self._machine.active(1)
+
+    def _cut_if_too_long(self) -> None:
+        """The state machine has no register left to time a hit with."""
+        since_us = self._ringing_since_us
+        if since_us is None or time.ticks_diff(time.ticks_us(), since_us) < LONGEST_HIT_US + self._quiet_us:
+            return
+        self._machine.active(0)  # Stopped first, so that the hit cannot end between the look and the restart.
+        if self._ringing_since_us == since_us:
+            self._ringing_since_us, self._cut_at_us = None, time.ticks_us()
+            self._machine.restart()
+            self._rearm()
         self._machine.active(1)
 
     def _rearm(self) -> None:
@@ -169,14 +205,22 @@ class PioCapture:
         ring_address = uctypes.addressof(self._memory) + offset
         dma.config(read=self._machine, write=ring_address, count=_TRANSFERS, ctrl=control, trigger=True)
 
-    def _copy_latest(self, into: memoryview) -> None:
-        end = self._channels[0].write % len(self._ring)
-        wrapped = max(len(into) - end, 0)
-        into[:wrapped] = self._ring[len(self._ring) - wrapped :]
-        into[wrapped:] = self._ring[end + wrapped - len(into) : end]
+    def _captured(self, first_bytes: int) -> "tuple[memoryview, memoryview]":
+        """The start of the capture that lies in the ring: its parts before and after the ring's end."""
+        start = (self._channels[0].write - 2 * self._measured) % len(self._ring)
+        return self._ring[start : start + first_bytes], self._ring[: max(start + first_bytes - len(self._ring), 0)]
+
+    def _copy_window(self, into: memoryview) -> None:
+        first, second = self._captured(len(into))
+        into[: len(first)] = first
+        into[len(first) :] = second
 
     def _note_capture(self, _machine: object) -> None:
-        self._captured_at_us = time.ticks_us()
+        self._captured_at_us = self._ringing_since_us = time.ticks_us()
 
     def _note_miss(self, _machine: object) -> None:
         self._missed = self._missed + 1 if self._missed < COUNTER_MASK else 0
+        self._ringing_since_us = time.ticks_us()
+
+    def _note_end(self, _machine: object) -> None:
+        self._ringing_since_us = None

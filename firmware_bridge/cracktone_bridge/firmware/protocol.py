@@ -1,6 +1,6 @@
 """The messages, for both ends of the link. docs/protocol.md describes them."""
 
-LEVEL = 1
+LEVEL = 2
 
 HELLO = 0x01
 ECHO = 0x02
@@ -32,6 +32,13 @@ MAX_STORED_BYTES = 32 * 1024
 CHUNK_BYTES = 2048
 STANDALONE = "standalone"
 
+# Missed triggers are counted by an interrupt, which must not come faster than it can be served.
+LEAST_HIT_DEFINITION_US = 200
+# The state machine counts the lockout and the pre-trigger together, in 18 bits.
+MAX_LOCKOUT_US = 25_000
+# A hit that is still over the threshold after this long is cut, so that continuous emission goes on giving hits.
+LONGEST_HIT_US = 100_000
+
 UNLOCKED = 1
 LOW_RAIL = 2
 HIGH_RAIL = 4
@@ -41,7 +48,10 @@ TIME = "<II"  # seconds and microseconds since boot
 TIME_BYTES = 8
 TONE_RESULT = "<iB"  # thousandths of a dB, flags
 TONE_RESULT_BYTES = 5
-ARM_REQUEST = "<IIIII"  # rate in Hz, samples, pre-trigger samples, threshold in uV, lockout in samples
+# Rate in Hz, samples, pre-trigger samples, threshold in uV; then the hit-definition time and the lockout, in samples.
+ARM_REQUEST = "<IIIIII"
+HIT_SUMMARY = "<HHH"  # the highest code, the lowest code, 1 if the hit continues one that was cut
+HIT_SUMMARY_BYTES = 6
 HITS_REQUEST = "<IH"  # the first hit not yet received, the most hits to send
 HIT_NUMBER = "<I"
 FILE_REQUEST = "<24sIB"  # name, offset, whether this chunk is the last

@@ -2,10 +2,12 @@
 
 A source excites the fast extensional wave and the slow, dispersive flexural wave, in shares that depend on its
 direction, and with a bandwidth that depends on its rise time. This is a sketch of the physics, for demos and tests.
+Reflections from the edges then keep the sheet ringing for some 20 ms.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +17,8 @@ SAMPLE_RATE_HZ = 10e6
 SAMPLES = 1024
 PRETRIGGER_SAMPLES = 256
 NOISE_V = 0.0005
+RINGING_S = 0.025
+"""From the trigger until the plate is still again."""
 
 _EXTENSIONAL_SPEED_M_S = 5400.0
 _RAYLEIGH_SPEED_M_S = 2900.0
@@ -23,6 +27,11 @@ _PREAMPLIFIER_BAND_HZ = (50e3, 1.2e6)
 _TRIGGER_SHARE_OF_PEAK = 0.1
 # Long enough for the slow waves and the echo to pass before the transform wraps them round.
 _TAIL_S = 300e-6
+# The reflections build up after the direct waves have passed. They fade at about the rate of a measured event's.
+_RINGING_STARTS_S = 150e-6
+_RINGING_BUILDS_UP_S = 200e-6
+_RINGING_FADES_DB_PER_S = 2000
+_RINGING_SHARE_OF_PEAK = 0.6
 
 
 class Source(NamedTuple):
@@ -86,7 +95,8 @@ def hits(
     chosen = [_SOURCES[source] if isinstance(source, str) else source for source in sources]
     flexural_ratio, rise_time_s, peak_v, peak_spread_db, slip_interval_s = np.reshape(chosen, (-1, 5)).T[:, :, None]
     each = (len(chosen), 1)
-    length = 1 << int(samples + _TAIL_S * sample_rate_hz).bit_length()
+    direct_samples = min(samples, pretrigger_samples + round(2 * _TAIL_S * sample_rate_hz))
+    length = 1 << int(direct_samples + _TAIL_S * sample_rate_hz).bit_length()
     hz = np.fft.rfftfreq(length, 1 / sample_rate_hz)
     hz = hz[hz < 3 * _PREAMPLIFIER_BAND_HZ[1]]
 
@@ -103,16 +113,38 @@ def hits(
     sizes = np.abs(waves)
     peaks = sizes.max(axis=1, keepdims=True)
     triggers = np.argmax(sizes > _TRIGGER_SHARE_OF_PEAK * peaks, axis=1)[:, None]
-    windows = np.take_along_axis(waves, (triggers - pretrigger_samples + np.arange(samples)) % length, axis=1)
+    windows = np.take_along_axis(waves, (triggers - pretrigger_samples + np.arange(direct_samples)) % length, axis=1)
     level_db = mounting.coupling_db + peak_spread_db * rng.normal(size=each).clip(-2, 2)
-    volts = windows / peaks * peak_v * 10 ** (level_db / 20)
-    return np.asarray(volts + rng.normal(0, noise_v, volts.shape), dtype=np.float32)
+    peak_v = peak_v * 10 ** (level_db / 20)
+    volts = np.zeros((len(chosen), samples), np.float32)
+    volts[:, :direct_samples] = windows / peaks * peak_v
+    if samples - pretrigger_samples > _RINGING_STARTS_S * sample_rate_hz:
+        for row, source in enumerate(chosen):
+            ringing = _ringing(source, mounting, sample_rate_hz)[: samples - pretrigger_samples]
+            volts[row, pretrigger_samples : pretrigger_samples + len(ringing)] += np.float32(peak_v[row, 0]) * ringing
+    if noise_v:
+        volts += rng.normal(0, noise_v, volts.shape)
+    return volts
 
 
 def labelled_hits(count: int, seed: int = 0) -> tuple[NDArray[np.float32], NDArray[np.str_]]:
     """Hits of each of `SOURCES` in turn, and their names."""
     labels = np.resize(SOURCES, count)
     return hits(labels.tolist(), np.random.default_rng(seed)), labels
+
+
+@lru_cache(maxsize=8)
+def _ringing(source: Source, mounting: Mounting, sample_rate_hz: float) -> NDArray[np.float32]:
+    """The reflections, from the trigger on, for a hit whose peak is 1. A source's hits all have the same."""
+    samples = round(RINGING_S * sample_rate_hz)
+    hz = np.arange(3 * _PREAMPLIFIER_BAND_HZ[1] * RINGING_S) / RINGING_S
+    phases = np.exp(2j * np.pi * np.random.default_rng(0).random(len(hz)))
+    pulse = 1 / (1 + 2j * np.pi * hz * source.rise_time_s) ** 2
+    # By now the waves have gone a metre or more, and lost more of their high frequencies.
+    waves = np.fft.irfft(phases * pulse * np.exp(-_LOSS_NEPERS_PER_M_HZ * hz) * _sensor(hz, mounting), samples)
+    since_s = np.maximum(np.arange(samples) / sample_rate_hz - _RINGING_STARTS_S, 0)
+    waves *= -np.expm1(-since_s / _RINGING_BUILDS_UP_S) * 10 ** (-_RINGING_FADES_DB_PER_S * since_s / 20)
+    return np.asarray(_RINGING_SHARE_OF_PEAK * waves / np.abs(waves).max(), np.float32)
 
 
 def _travelled(hz: NDArray[Any], path_m: NDArray[Any], flexural_ratio: NDArray[Any], thickness_m: float) -> Any:

@@ -2,15 +2,14 @@
 
 import logging
 import math
-from typing import Any
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cracktone_bridge.config import Settings
 from cracktone_bridge.errors import InputError
-from cracktone_bridge.firmware import lmx2595, protocol
-from cracktone_bridge.link import MAX_REPLY_BYTES
+from cracktone_bridge.firmware import lmx2595
 
 _MAX_MULTIPLIER = 48
 _LEVEL_LIMIT_DB = 300
@@ -18,6 +17,8 @@ _HEADROOM_DB = 12
 _HEADROOM = 1.02
 _TWELVE_BIT_SPREAD = 8
 _SIXTEEN_BIT_SPREAD = 500
+_RESAMPLING_MARGIN_SAMPLES = 64
+_LARGEST_RATE_DIVISOR = 10_000
 
 
 class SweepReplay:
@@ -64,23 +65,71 @@ class SweepReplay:
 
 
 class HitReplay:
-    def __init__(self, waveforms_v: ArrayLike, sample_rate_hz: float, pretrigger_samples: int | None = None) -> None:
-        self._waveforms_v = np.asarray(waveforms_v)
-        if self._waveforms_v.ndim != 2 or not self._waveforms_v.size or not 1 <= sample_rate_hz < 2**32:
-            raise InputError("hits to replay need at least one row of samples, and a sample rate under 4 GS/s")
-        samples = self._waveforms_v.shape[1]
-        if 4 * samples > MAX_REPLY_BYTES - 100:
-            raise InputError(f"hits of {samples:,} samples are too long to replay")
-        self.window = (float(sample_rate_hz), samples, None if pretrigger_samples is None else int(pretrigger_samples))
+    """Recorded hits as the sensor's signal, which the board samples at its own rate and in its own window.
 
-    def waveform_v(self, hit: int) -> NDArray[np.floating[Any]]:
+    Args:
+        waveforms_v: (hits, samples), in volts at the sensor.
+        sample_rate_hz: The recording's.
+        pretrigger_samples: The recording's, if it states one.
+        onset_samples: Where its hits start. Without a pre-trigger, the board triggers there.
+        clipped: Which hits reached the recorder's limit. Another sample rate would hide their flat tops.
+        continuous: Play each record once, and let the board's threshold and hit-definition time find the hits in it.
+            Otherwise each record is one hit, and the first follows the last.
+    """
+
+    def __init__(
+        self,
+        waveforms_v: ArrayLike,
+        sample_rate_hz: float,
+        pretrigger_samples: int | None = None,
+        *,
+        onset_samples: int | None = None,
+        clipped: ArrayLike = False,
+        continuous: bool = False,
+    ) -> None:
+        self._waveforms_v = np.asarray(waveforms_v)
+        if self._waveforms_v.ndim != 2 or not self._waveforms_v.size or not 1e3 <= sample_rate_hz < 2**32:
+            raise InputError("hits to replay need at least one row of samples, and a sample rate of 1 kS/s to 4 GS/s")
+        lead = None if pretrigger_samples is None else int(pretrigger_samples)
+        self.window = (float(sample_rate_hz), self._waveforms_v.shape[1], lead)
+        self.continuous = continuous
+        self._trigger = onset_samples if lead is None else lead
+        self._clipped = np.broadcast_to(clipped, len(self))
+
+    def __len__(self) -> int:
+        return len(self._waveforms_v)
+
+    @property
+    def noise_v(self) -> float:
+        """The RMS that the board finds when it measures the noise. Only a continuous replay needs a threshold."""
+        leads = (self._trigger or 0) // 2
+        if not (self.continuous and leads):
+            return 0.0
+        return float(np.median([self._record_v(hit)[:leads].std() for hit in range(len(self))]))
+
+    def hides_clipping(self, hit: int, rate_hz: int) -> bool:
+        return bool(self._clipped[hit % len(self)]) and self._ratio(rate_hz) != 1
+
+    def hit_v(self, hit: int, rate_hz: int, pretrigger: int, samples: int) -> NDArray[np.float64]:
+        """`samples` samples of a record at `rate_hz`, with its trigger after `pretrigger` of them."""
+        trigger = round(pretrigger / self._ratio(rate_hz)) if self._trigger is None else self._trigger
+        return _sampled(self._record_v(hit), trigger, self._ratio(rate_hz), pretrigger, samples - pretrigger)
+
+    def signal_v(self, hit: int, rate_hz: int, before: int, after: int) -> NDArray[np.float64]:
+        """A whole record at `rate_hz`, with so many samples of silence before and after it."""
+        ratio = self._ratio(rate_hz)
+        return _sampled(self._record_v(hit), 0, ratio, before, math.ceil(self.window[1] * ratio) + after)
+
+    def _ratio(self, rate_hz: int) -> Fraction:
+        return Fraction(rate_hz / self.window[0]).limit_denominator(_LARGEST_RATE_DIVISOR)
+
+    def _record_v(self, hit: int) -> NDArray[np.float64]:
         """No ADC can give a sample that is not a number, so a hit that has one is silent."""
-        waveform_v: NDArray[np.float64] = self._waveforms_v[hit % len(self._waveforms_v)].astype(float)
-        return waveform_v if np.isfinite(waveform_v).all() else np.zeros_like(waveform_v)
+        record_v: NDArray[np.float64] = self._waveforms_v[hit % len(self)].astype(float)
+        return record_v if np.isfinite(record_v).all() else np.zeros_like(record_v)
 
     def suit(self, config: Settings) -> Settings:
-        """A board with the recording's window, and an ADC that spans its strongest hit and resolves its weakest."""
-        rate_hz, samples, _ = self.window
+        """The board with no gain, and an ADC that spans the strongest hit and resolves the weakest."""
         highest_v, lowest_v = self._waveforms_v.max(axis=1).astype(float), self._waveforms_v.min(axis=1).astype(float)
         live = np.isfinite(highest_v) & np.isfinite(lowest_v) & (highest_v > lowest_v)
         peak_v = np.maximum(highest_v, -lowest_v)[live].max() if live.any() else 1.0
@@ -90,15 +139,31 @@ class HitReplay:
                 f"the strongest hit to replay is {peak_v / weakest_v:,.0f} times the weakest, "
                 "so the ADC's steps may change the verdicts on weak ones"
             )
-        settings = config["acoustic"]
         suited = {
-            "sample_rate_hz": round(rate_hz),
-            "max_samples": samples,
-            "queue_bytes": max(settings["queue_bytes"], 2 * (protocol.TIME_BYTES + 2 * samples)),
+            "preamp_gain_db": 0,
             "full_scale_uv": float(_HEADROOM * peak_v * 1e6),
-            "adc_bits": 12 if peak_v <= _TWELVE_BIT_SPREAD * weakest_v else 16,
+            "adc_bits": 12 if peak_v <= _TWELVE_BIT_SPREAD * weakest_v and not self.continuous else 16,
         }
-        return {"acoustic": settings | suited}
+        return {"acoustic": config["acoustic"] | suited}
+
+
+def _sampled(
+    record_v: NDArray[np.float64], origin: int, ratio: Fraction, before: int, after: int
+) -> NDArray[np.float64]:
+    """The record at `ratio` times its rate, behind an ideal anti-alias filter, around its sample `origin`.
+
+    `before` and `after` count samples at the new rate. Outside the record the signal rests at the record's mean.
+    """
+    up, down = ratio.as_integer_ratio()
+    margin = 0 if ratio == 1 else _RESAMPLING_MARGIN_SAMPLES * math.ceil(ratio)
+    lead, tail = (math.ceil((samples + margin) / up) for samples in (before, after))  # in periods common to both rates
+    span_v = np.full((lead + tail) * down, record_v.mean())
+    start = origin - lead * down
+    recorded_v = record_v[max(start, 0) : max(start + len(span_v), 0)]
+    span_v[max(-start, 0) :][: len(recorded_v)] = recorded_v
+    if ratio != 1:
+        span_v = np.fft.irfft(np.fft.rfft(span_v), (lead + tail) * up) * float(ratio)
+    return span_v[lead * up - before : lead * up + after]
 
 
 Replay = SweepReplay | HitReplay

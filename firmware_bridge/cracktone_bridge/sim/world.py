@@ -6,7 +6,6 @@ import struct
 from typing import Any
 
 from cracktone_bridge.config import Settings
-from cracktone_bridge.firmware import protocol
 from cracktone_bridge.sim.acoustic_scene import AcousticScene, Arming
 from cracktone_bridge.sim.microwave_scene import MicrowaveScene
 from cracktone_bridge.sim.onboard import wires
@@ -71,7 +70,7 @@ class World:
             case wires.ADC:
                 return self.microwave.conversions(number)
             case wires.ARM:
-                self.acoustic.arm(Arming(*struct.unpack(protocol.ARM_REQUEST, data)))
+                self.acoustic.arm(Arming(*struct.unpack(wires.ARMING, data)))
             case wires.DISARM:
                 self.acoustic.arm(None)
             case wires.TAKE:

@@ -61,11 +61,13 @@ class Live:
         return records.start_job(self.asset, self.place, self.operator, guided=False, details=details).id
 
     @contextmanager
-    def station(self, kind: str) -> Iterator["Station"]:
-        """With a guided job open on it: the one left open, if there is one."""
+    def station(self, kind: str, **limits: float) -> Iterator["Station"]:
+        """With a guided job open on it: the one left open, if there is one, or else a new one with these `Limits`."""
+        from cracktone_edge.job.limits import Limits
         from cracktone_edge.job.station import Station
         from cracktone_edge.records import Records
 
+        wanted = Limits(**limits)
         if self.count is not None or not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise click.UsageError("--guided needs a terminal, and takes no --count")
         with _ending_on_sigterm(), Records.open(self.db) as records:
@@ -75,6 +77,11 @@ class Live:
                     f'{records.path}: the {left_open.details["kind"]} job on "{left_open.asset}" is still open; '
                     "go on with it and close it first"
                 )
+            if left_open and Limits(**left_open.details["limits"] | limits) != Limits(**left_open.details["limits"]):
+                raise CracktoneError(
+                    f'{records.path}: the job on "{left_open.asset}" is still open, with other settings; '
+                    "leave them out to go on with it, and close it before changing them"
+                )
             with Station(records, self.port, self.model, self.sensor) as station:
                 if station.problem:
                     raise CracktoneError(station.problem)
@@ -83,7 +90,7 @@ class Live:
                         getattr(self, name) or click.prompt(name.title()) for name in ("asset", "place", "operator")
                     )
                     asset, place, operator = asked
-                    station.start_job(kind, asset, place, operator)
+                    station.start_job(kind, asset, place, operator, wanted)
                 yield station
 
 

@@ -17,6 +17,15 @@ def _alarms(_context: click.Context, _option: click.Parameter, texts: tuple[str,
 @live_options
 @click.option("--threshold-v", type=float, metavar="VOLTS", help="At the ADC. Default: 6 dB over the measured noise.")
 @click.option(
+    "--threshold-db", type=click.FloatRange(0, 200), metavar="DB", help="The same, in dB re 1 µV at the sensor."
+)
+@click.option(
+    "--hit-definition-us",
+    type=float,
+    metavar="MICROSECONDS",
+    help="A hit ends once the signal has stayed under the threshold for this long. Default: 2000.",
+)
+@click.option(
     "--alarm",
     "alarms",
     multiple=True,
@@ -24,15 +33,24 @@ def _alarms(_context: click.Context, _option: click.Parameter, texts: tuple[str,
     metavar="SOURCE=N",
     help="Raise an alarm when that source gives N hits in a minute. May be repeated.",
 )
-def command(live: Live, threshold_v: float | None, alarms: dict[str, int]) -> None:
+def command(
+    live: Live,
+    threshold_v: float | None,
+    threshold_db: float | None,
+    hit_definition_us: float | None,
+    alarms: dict[str, int],
+) -> None:
     """Listen for acoustic emission: a live view in a terminal, CSV when piped. Every hit is stored."""
+    if None not in (threshold_v, threshold_db):
+        raise click.UsageError("give --threshold-v or --threshold-db, not both")
+    timing = {} if hit_definition_us is None else {"hit_definition_us": hit_definition_us}
     if live.guided:
         from cracktone_edge.job.acoustic import AcousticInspection
         from cracktone_edge.terminal import guided
 
-        if threshold_v is not None:
+        if (threshold_v, threshold_db) != (None, None):
             raise click.UsageError("a guided job sets its threshold from the noise")
-        with live.station("acoustic") as station:
+        with live.station("acoustic", **timing) as station:
             assert isinstance(station.inspection, AcousticInspection)
             for source, per_minute in alarms.items():
                 station.inspection.set_alarm(source, per_minute)
@@ -46,7 +64,9 @@ def command(live: Live, threshold_v: float | None, alarms: dict[str, int]) -> No
     with live.equipment("acoustic") as (board, model, records):
         if strange := sorted(alarms.keys() - {*model.classes, UNKNOWN}):
             raise InputError(f'the model has no source "{strange[0]}"; choose from {", ".join(model.classes)}')
-        listener = Listener(board, model, records, "", live.sensor, threshold_v)
+        if threshold_db is not None and board.info.acoustic:
+            threshold_v = 1e-6 * 10 ** ((threshold_db + board.info.acoustic.preamp_gain_db) / 20)
+        listener = Listener(board, model, records, "", live.sensor, threshold_v, **timing)
         listener.job_id = live.start_job(records, alarms=alarms)  # only now, so that a refusal leaves no empty job
         for source, per_minute in alarms.items():
             records.add_notice(listener.job_id, model.kind, f"Alarm on {source} set at {per_minute} hits a minute.")

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from cracktone_bridge import clock
 from cracktone_edge import InputError
 from cracktone_edge.job.acoustic_checks import judge_breaks
+from cracktone_edge.job.limits import Limits
 from cracktone_edge.job.rates import SLOTS, SourceRates
 from cracktone_edge.job.station import Station
 
@@ -74,6 +75,15 @@ def test_the_threshold_follows_the_noise_but_never_deafens_the_sensor(listening)
     listening.rehearsal.operate("fretting fast")
     poll_until(listening, lambda: listening.counts["fretting"] + listening.counts["unknown"])
     assert listening.watch.last_hit.run.settings["threshold_v"] == threshold_v
+
+
+def test_the_jobs_quiet_time_reaches_the_listener(station, records):
+    inspection = station.start_job("acoustic", "Tank 3", "Yard", "Shift 2", Limits(hit_definition_us=200))
+    inspection.measure()
+    inspection.poll()
+    inspection.rehearsal.operate("Break a lead")
+    poll_until(inspection, lambda: inspection.progress)
+    assert records.runs()[-1].settings["hit_definition_us"] == 200
 
 
 def test_an_alarm_is_raised_once_and_stored(listening, records):

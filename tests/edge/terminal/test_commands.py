@@ -77,6 +77,8 @@ def test_a_scans_indications_and_a_listens_alarms_reach_the_report():
         (["listen", "--alarm", "ghost=3"], 'no source "ghost"'),
         (["listen", "--alarm", "fretting"], "such as fretting=60"),
         (["listen", "--threshold-v", 50], "outside the ADC"),
+        (["listen", "--threshold-db", 90], "outside the ADC"),
+        (["listen", "--hit-definition-us", 50], "from 200 to 1,000,000"),
     ],
 )
 def test_a_refusal_names_its_cause_and_leaves_no_job(records, arguments, cause):

@@ -5,7 +5,6 @@ import struct
 import sys
 import time
 
-from cracktone_bridge.firmware import protocol
 from cracktone_bridge.sim.onboard import wires
 
 TYPE_CHECKING = False
@@ -81,7 +80,7 @@ class Capture:
         self._looked_at_us = self._triggered_at_us = clock.ticks_us()
 
     def arm(self, *settings: int) -> None:
-        self._call(wires.ARM, 0, struct.pack(protocol.ARM_REQUEST, *settings))
+        self._call(wires.ARM, 0, struct.pack(wires.ARMING, *settings))
 
     def disarm(self) -> None:
         self._call(wires.DISARM, 0, b"")

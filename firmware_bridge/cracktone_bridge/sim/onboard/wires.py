@@ -18,5 +18,6 @@ RECORD = 19
 BENCH = 20
 IDLE = 21
 
-TAKEN = "<II"  # triggers missed, microseconds since this one; then its samples, if there was one
+ARMING = "<7I"  # the arguments of `Capture.arm`
+TAKEN = "<II"  # triggers missed, microseconds since this one; then its summary and samples, if there was one
 TAKEN_BYTES = 8

@@ -18,17 +18,26 @@ if TYPE_CHECKING:
 @click.option(
     "--replay", multiple=True, type=PATH, metavar="DATA", help="Show the chips these sweeps or hits, in order."
 )
+@click.option(
+    "--continuous",
+    is_flag=True,
+    help="Play each replayed AE record once, as a signal in which the board's threshold finds the hits.",
+)
 @click.option("--unit", type=click.IntRange(min=0), metavar="SEED", help="A realistic unit, which needs calibrating.")
 @reading_options
-def command(micropython: bool, replay: tuple[Path, ...], unit: int | None, reading: "ReadOptions") -> None:
+def command(
+    micropython: bool, replay: tuple[Path, ...], continuous: bool, unit: int | None, reading: "ReadOptions"
+) -> None:
     """Start a simulated board, print its port, and run until stopped."""
     from cracktone_bridge.sim.simulator import Simulator
 
+    if continuous and not replay:
+        raise click.UsageError("--continuous needs AE records to play: give --replay DATA")
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit())
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
         signal.signal(signal.SIGHUP, lambda *_: sys.exit())
-    recording = _recording(replay, reading) if replay else None
+    recording = _recording(replay, reading, continuous) if replay else None
     with Simulator(micropython=micropython, unit=unit, replay=recording) as simulator:
         click.echo(simulator.port)
         if sys.stderr.isatty():
@@ -36,7 +45,7 @@ def command(micropython: bool, replay: tuple[Path, ...], unit: int | None, readi
         simulator.wait()
 
 
-def _recording(paths: tuple[Path, ...], reading: "ReadOptions") -> "Replay":
+def _recording(paths: tuple[Path, ...], reading: "ReadOptions", continuous: bool) -> "Replay":
     """The rows that `predict` would judge, in its order: labels do not matter, and every channel is read."""
     from dataclasses import replace
 
@@ -44,6 +53,8 @@ def _recording(paths: tuple[Path, ...], reading: "ReadOptions") -> "Replay":
 
     from cracktone_bridge.errors import InputError
     from cracktone_bridge.sim.replay import HitReplay, SweepReplay
+    from cracktone_edge.acoustic.alignment import window_of_training
+    from cracktone_edge.acoustic.screening import CLIPPED, fault_codes
     from cracktone_edge.readers import kind_of_data, read_hits
     from cracktone_edge.readers.grids import same_grid
     from cracktone_edge.readers.request import Request
@@ -51,7 +62,16 @@ def _recording(paths: tuple[Path, ...], reading: "ReadOptions") -> "Replay":
 
     if kind_of_data(paths) == "hits":
         hits = read_hits(paths, replace(reading, pool_channels=True))
-        return HitReplay(hits.waveforms_v, hits.sample_rate_hz, hits.pretrigger_samples)
+        return HitReplay(
+            hits.waveforms_v,
+            hits.sample_rate_hz,
+            hits.pretrigger_samples,
+            onset_samples=window_of_training(hits).onset_samples if hits.pretrigger_samples is None else None,
+            clipped=fault_codes(hits.waveforms_v) == CLIPPED,
+            continuous=continuous,
+        )
+    if continuous:
+        raise InputError(f"{paths[0]}: holds sweeps, and --continuous is for AE records")
     parts = list(sweep_batches(paths, Request(reading, for_verdicts=True)))
     if not all(same_grid(part.frequencies_hz, parts[0].frequencies_hz) for part in parts):
         raise InputError(f"{paths[0]}: sweeps that are replayed together need one frequency grid")
