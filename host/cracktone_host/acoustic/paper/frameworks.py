@@ -1,6 +1,6 @@
 """A framework is features, a scaling and a clustering. These are the paper's, and the form of a user's own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -117,6 +117,30 @@ _AS_IN_THE_TEXT = {
 
 def feature_names(framework: Framework) -> tuple[str, ...]:
     return () if callable(framework.features) else tuple(framework.features)
+
+
+def described_hits(
+    hits: Hits, built_in: Iterable[Framework], own: Sequence[Framework], notes: list[str]
+) -> list[tuple[Framework, Floats]]:
+    """Each framework of a study with its features of the hits. What has to be left out is added to `notes`."""
+    entrants = [*built_in, *own]
+    names = [framework.name for framework in entrants]
+    for framework in own:
+        if framework.name in (DEFAULT, *PAPER_FRAMEWORKS) or names.count(framework.name) > 1:
+            raise InputError(f'two frameworks are named "{framework.name}"; give yours another name')
+    described = []
+    for framework in entrants:
+        features = framework.describe(hits)
+        if framework.name == "wpt" and hits.instrument_energy is not None:
+            features[:, -1] = hits.instrument_energy
+        lacking = int((~np.isfinite(features).all(axis=1)).sum())
+        if lacking == len(features):
+            notes.append(f"{framework.why_unusable(features, hits)}, so it is left out.")
+            continue
+        if lacking:
+            notes.append(f"{lacking} hits lack a feature of {framework.name}; they count as a cluster of their own.")
+        described.append((framework, features))
+    return described
 
 
 def with_true_crossings(framework: Framework) -> Framework | None:

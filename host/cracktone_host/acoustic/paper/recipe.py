@@ -1,6 +1,7 @@
 """`ae train --method NAME`: one of the paper's frameworks as a model that can place new hits."""
 
 import logging
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -14,7 +15,7 @@ from cracktone_host.acoustic.feature_model import feature_model
 from cracktone_host.acoustic.paper.frameworks import PAPER_FRAMEWORKS, Framework, feature_names
 from cracktone_host.acoustic.paper.kmeans import kmeans
 from cracktone_host.acoustic.paper.scalings import Scaling
-from cracktone_host.acoustic.preparation import evenly, usable_hits
+from cracktone_host.acoustic.preparation import evenly, usable_hits, without_self_tests
 from cracktone_host.trained import TrainedModel
 
 # Ward's and spectral clustering need every pairwise distance.
@@ -35,7 +36,7 @@ def train(hits: Hits, method: str, clusters: int | None = None) -> TrainedModel:
     framework = PAPER_FRAMEWORKS[method]
     if method == "wpt":
         logger.warning("wpt needs the instrument's energy, which a new hit lacks; using the waveform's own instead")
-    hits, features = _described(usable_hits(hits), framework)
+    hits, features = _described(usable_hits(without_self_tests(hits)), framework)
     # Sorted, so that the order of the hits changes nothing.
     order = np.lexsort(features.T)
     features = features[order[evenly(len(order), MAX_CLUSTERED_HITS)]]
@@ -65,6 +66,30 @@ def train(hits: Hits, method: str, clusters: int | None = None) -> TrainedModel:
         weak=weak,
         figures={"silhouette": silhouette, "rule_agreement": agreement},
     )
+
+
+def nearest_clusters(framework: Framework, features: Floats, clusters: int, training_rows: Integers) -> Integers:
+    """The cluster of every row of `features`, by the rule of a model that `train` makes from `training_rows`.
+
+    Rows that lack a feature get the number `clusters`. A scaling that is a plain function cannot be carried from one
+    set of hits to another, so it sees all of the rows.
+    """
+    whole = np.asarray(np.isfinite(features).all(axis=1))
+    rows = training_rows[whole[training_rows]]
+    rows = rows[evenly(len(rows), MAX_CLUSTERED_HITS)]
+    placed = np.full(len(features), clusters)
+    if len(rows) <= clusters:
+        return placed
+    if isinstance(framework.scaling, Scaling):
+        matrix, offset = framework.scaling.fit(features[rows])
+        points = features[whole] @ matrix + offset
+    else:
+        points = np.asarray(framework.scaling(features[whole]))
+    training_points = points[whole.cumsum()[rows] - 1]
+    assigned = replace(framework, scaling=np.asarray).assign(training_points, clusters) - 1
+    centres, owners = _prototypes(training_points, assigned, extend=framework.clustering is not kmeans)
+    placed[whole] = owners[cdist(points, centres).argmin(axis=1)]
+    return placed
 
 
 def _described(hits: Hits, framework: Framework) -> tuple[Hits, Floats]:

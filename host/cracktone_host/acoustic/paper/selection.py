@@ -9,7 +9,7 @@ import numpy as np
 from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Integers
-from cracktone_host.acoustic.preparation import evenly, usable_hits
+from cracktone_host.acoustic.preparation import evenly, usable_hits, without_self_tests
 
 PAPER_HITS_PER_LABEL = 75
 DEFAULT_HITS_PER_LABEL = 250
@@ -55,11 +55,11 @@ def _some(rows: Integers, count: int, first: bool) -> Integers:
 def select(hits: Hits, reference: str | None = None, hits_per_label: int | None = None) -> Selection:
     if hits_per_label is not None and not MIN_HITS_PER_LABEL <= hits_per_label <= MAX_HITS_PER_LABEL:
         raise InputError(f"a study takes from {MIN_HITS_PER_LABEL} to {MAX_HITS_PER_LABEL} hits of each label")
-    usable = usable_hits(hits)
+    usable = usable_hits(without_self_tests(hits))
     if usable.labels is None:
         raise InputError(
             "a study scores clusters against labels, and these hits have none; "
-            'put them in one subfolder per label, or give the archive a "labels" array'
+            'put them in one subfolder per label, give the archive a "labels" array, or use study_without_labels'
         )
     names: list[str] = np.unique(usable.labels).tolist()
     if len(names) > MAX_LABELS:

@@ -10,14 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits, Window
 from cracktone_edge.arrays import Floats, Integers
 from cracktone_edge.files import write_files
 from cracktone_edge.spreadsheet import csv_text
 from cracktone_host.acoustic import clustering
 from cracktone_host.acoustic.paper import experiments
-from cracktone_host.acoustic.paper.frameworks import DEFAULT, PAPER_FRAMEWORKS, Framework
+from cracktone_host.acoustic.paper.frameworks import DEFAULT, PAPER_FRAMEWORKS, Framework, described_hits
 from cracktone_host.acoustic.paper.results import Results
 from cracktone_host.acoustic.paper.selection import select
 from cracktone_host.acoustic.paper.study_page import page
@@ -52,23 +51,7 @@ def study(
     """Run every experiment. `frameworks` are ranked beside the paper's seven and our default."""
     selection = select(hits, reference, hits_per_label)
     notes = list(selection.notes)
-    entrants = [*_built_in(selection.hits, notes), *frameworks]
-    names = [framework.name for framework in entrants]
-    for framework in frameworks:
-        if framework.name in PAPER_FRAMEWORKS or names.count(framework.name) > 1:
-            raise InputError(f'two frameworks are named "{framework.name}"; give yours another name')
-    described = []
-    for framework in entrants:
-        features = framework.describe(selection.hits)
-        if framework.name == "wpt":
-            features[:, -1] = selection.hits.instrument_energy
-        lacking = int((~np.isfinite(features).all(axis=1)).sum())
-        if lacking == len(features):
-            notes.append(f"{framework.why_unusable(features, selection.hits)}, so it is left out.")
-            continue
-        if lacking:
-            notes.append(f"{lacking} hits lack a feature of {framework.name}; they count as a cluster of their own.")
-        described.append((framework, features))
+    described = described_hits(selection.hits, _built_in(selection.hits, notes), frameworks, notes)
     for note in notes:
         logger.warning("%s", note)
     return Study(selection, experiments.run(selection, described), tuple(notes), simulated)

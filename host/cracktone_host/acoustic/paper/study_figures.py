@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cracktone_edge.acoustic import paper_features
-from cracktone_host.acoustic.paper.frameworks import CLUSTERINGS, DEFAULT
+from cracktone_host.acoustic.paper.frameworks import DEFAULT
 from cracktone_host.acoustic.paper.results import Results
 from cracktone_host.acoustic.paper.selection import Selection, numbers
 from cracktone_host.page import new_figure
@@ -130,13 +130,14 @@ def ari_by_subset_size(results: Results) -> Figure:
     return figure
 
 
-def crossed(means: Mapping[str, Sequence[float]]) -> Figure:
-    axes = new_figure(6, 0.8 + 0.36 * len(means)).subplots()
-    table = np.array(list(means.values()))
+def ari_table(rows: Mapping[str, Sequence[float]], columns: Sequence[str]) -> Figure:
+    """A table of ARI in which a higher figure has a darker cell."""
+    axes = new_figure(max(6, 1.4 + 0.95 * len(columns)), 0.8 + 0.36 * len(rows)).subplots()
+    table = np.array(list(rows.values()))
     axes.imshow(table, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), ari in np.ndenumerate(table):
         axes.text(column, row, f"{ari:.3f}", ha="center", va="center", color="white" if ari > 0.6 else "black")
-    axes.set_xticks(range(len(CLUSTERINGS)), list(CLUSTERINGS))
-    axes.set_yticks(range(len(means)), list(means))
+    axes.set_xticks(range(len(columns)), columns, fontsize=8 if len(columns) > 4 else None)
+    axes.set_yticks(range(len(rows)), list(rows))
     axes.xaxis.tick_top()
     return _figure_of(axes)

@@ -87,7 +87,7 @@ def _crossed(sheet: Page, results: Results) -> None:
     }
     sheet.heading("Feature sets and clustering algorithms")
     sheet.figure(
-        figures.crossed(means),
+        figures.ari_table(means, list(CLUSTERINGS)),
         f"Mean ARI against {results.selection.reference}. Each feature set keeps its own framework's scaling.",
     )
 

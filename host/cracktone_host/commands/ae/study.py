@@ -19,6 +19,12 @@ _MAX_HITS_READ = 20_000
 @click.option(
     "--hits-per-label", type=int, metavar="N", help="Default: the first 75 of the paper's angles, or 250 evenly spread."
 )
+@click.option(
+    "--clusters",
+    type=click.IntRange(min=2),
+    metavar="K",
+    help="Study without labels, with this many clusters. Default for unlabelled hits: chosen from the hits.",
+)
 @hit_options
 @simulated_option
 @scheduler_option
@@ -28,20 +34,38 @@ def command(
     output: Path,
     reference: str | None,
     hits_per_label: int | None,
+    clusters: int | None,
     reading: ReadOptions,
     simulated: bool,
     as_json: bool,
 ) -> None:
-    """Rank the paper's frameworks, and our default, on labelled hits."""
-    from cracktone_edge.readers import read_hits
-    from cracktone_host.acoustic.paper.study import study
+    """Compare the paper's frameworks and our default method.
 
+    Labelled hits rank them by how well their clusters match the labels. Hits without labels compare them by
+    reproducibility, and by their agreement with each other.
+    """
+    from cracktone_edge.readers import read_hits
+    from cracktone_host.acoustic.paper.reproducibility import UnlabelledStudy, study_without_labels
+    from cracktone_host.acoustic.paper.study import Study, study
+
+    uses_labels = reference is not None or hits_per_label is not None
+    if uses_labels and clusters:
+        raise click.UsageError("--clusters ignores the labels, so it cannot go with --reference or --hits-per-label")
     hits = read_hits(data, reading, limit=_MAX_HITS_READ)
-    results = study(hits, reference=reference, hits_per_label=hits_per_label, simulated=simulated)
+    if uses_labels and hits.labels is None:
+        raise click.UsageError("--reference and --hits-per-label need labelled hits, and these have no labels")
+    results: Study | UnlabelledStudy
+    if uses_labels or (not clusters and hits.labels is not None and len(set(hits.labels.tolist())) > 1):
+        results = study(hits, reference=reference, hits_per_label=hits_per_label, simulated=simulated)
+        title = f"ARI against {results.selection.reference}"
+    else:
+        results = study_without_labels(hits, clusters=clusters, simulated=simulated)
+        title = f"ARI between models of {results.clusters} clusters that were trained on two random halves"
     results.save(output)
     if as_json:
         print_json(results.summary())
     else:
-        title = f"ARI against {results.selection.reference}{', on simulated hits' * simulated}:"
-        print_table(title, *results.ranking_table())
+        print_table(f"{title}{', on simulated hits' * simulated}:", *results.ranking_table())
+        if isinstance(results, UnlabelledStudy):
+            click.echo("Reproducibility alone does not show that families exist: even one blob can be cut alike twice.")
     click.echo(f"Wrote {output / 'study.html'}", err=True)
