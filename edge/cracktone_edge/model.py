@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from cracktone_edge.arrays import Floats, Texts
@@ -43,6 +44,19 @@ class Verdicts:
     def __getitem__(self, row: int) -> Verdict:
         estimates = {name: float(values[row]) for name, values in self.estimates.items()}
         return Verdict(str(self.labels[row]), str(self.nearest[row]), str(self.reasons[row]), estimates)
+
+
+def overruled(verdicts: Verdicts, problems: Texts) -> Verdicts:
+    """`unknown` wherever there is a problem, with that for its reason."""
+    bad = problems != ""
+    if not bad.any():
+        return verdicts
+    return replace(
+        verdicts,
+        labels=np.where(bad, UNKNOWN, verdicts.labels),
+        reasons=np.where(bad, problems, verdicts.reasons),
+        estimates={name: np.where(bad, np.nan, values) for name, values in verdicts.estimates.items()},
+    )
 
 
 class Model(ABC):

@@ -9,17 +9,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits, Window
-from cracktone_edge.acoustic.screening import GOOD, fault_codes
+from cracktone_edge.acoustic.screening import GOOD, fault_codes, recorder_flags
 from cracktone_edge.arrays import Flags, Floats, Integers
-
-if TYPE_CHECKING:
-    from cracktone_edge.model import Document, Model, Verdicts
+from cracktone_edge.model import Document, Model, Verdicts, overruled
 
 USABLE_SHARE_OF_RATE = 0.48
 """Resampling keeps the frequencies up to this share of the lower sample rate."""
@@ -28,7 +26,7 @@ TOO_SHORT = "record too short"
 
 _SAME_RATE = 1e-5
 _ONSET_SHARE_OF_PEAK = 0.2
-_ONSET_IN_NOISE_RMS = 5
+_ONSET_IN_NOISE_RMS = 6
 _NOISE_BLOCKS = 32
 _LEAST_NOISE_BLOCK_SAMPLES = 16
 _DIED_AWAY_SHARE_OF_PEAK = 0.1
@@ -55,7 +53,9 @@ class ModelWindow(Window):
     onset_range_samples: tuple[float, float] | None = None
     """The earliest and the latest onset at which a hit is left where it was recorded."""
     recorded_duration_s: float | None = None
-    """The length of the training records, if training kept only their first part."""
+    """The length of the training records, if training cut or resampled them."""
+    recorded_rate_hz: float | None = None
+    """The sample rate of the training records, if training resampled them."""
     least_sample_rate_hz: float | None = None
     """The slowest recording that holds everything the model looks at. None means the model's own rate."""
     least_cover: float = _COVERS_WHILE_RINGING[1]
@@ -107,14 +107,18 @@ def fit_hits(hits: Hits, window: Window, *, have_ended: bool = False) -> Hits:
         waveforms_v=waveforms_v,
         sample_rate_hz=window.sample_rate_hz,
         pretrigger_samples=window.pretrigger_samples,
+        flags=recorder_flags(hits),  # Resampling and padding would hide the signs that these go by.
     )
 
 
-def judge_fitted(model: "Model", fitted: Hits) -> "Verdicts":
-    """The model's verdicts on hits from `fit_hits`. One whose record stopped too early is unknown for that reason."""
-    verdicts = model.judge(fitted.waveforms_v)
+def judge_fitted(model: Model, fitted: Hits) -> Verdicts:
+    """The model's verdicts on hits from `fit_hits`.
+
+    A hit is also unknown if its record stopped too early, or if it is flagged, as a self-test pulse is.
+    """
     too_short = np.isnan(fitted.waveforms_v[:, -1]) & np.isfinite(fitted.waveforms_v[:, 0])
-    return replace(verdicts, reasons=np.where(too_short, TOO_SHORT, verdicts.reasons)) if too_short.any() else verdicts
+    problems = np.where(too_short, TOO_SHORT, "" if fitted.flags is None else fitted.flags)
+    return overruled(model.judge(fitted.waveforms_v), problems)
 
 
 def common_window(parts: Sequence[Hits]) -> Window:
@@ -133,7 +137,7 @@ def common_window(parts: Sequence[Hits]) -> Window:
 # What a model says about its input.
 
 
-def input_contract(hits: Hits, band_hz: Sequence[float]) -> "Document":
+def input_contract(hits: Hits, band_hz: Sequence[float]) -> Document:
     """The "input" section of the `model.json` of a model that is trained on these hits.
 
     Args:
@@ -142,7 +146,6 @@ def input_contract(hits: Hits, band_hz: Sequence[float]) -> "Document":
     """
     known = hits.fitted_to if isinstance(hits, FittedHits) else None
     window = window_of_training(hits) if known is None else known
-    least_rate_hz = min(window.least_sample_rate_hz or hits.sample_rate_hz, band_hz[1] / USABLE_SHARE_OF_RATE)
     return {
         "sample_rate_hz": float(hits.sample_rate_hz),
         "samples": hits.window.samples,
@@ -150,7 +153,7 @@ def input_contract(hits: Hits, band_hz: Sequence[float]) -> "Document":
         "onset_samples": window.onset_samples,
         "onset_range_samples": window.onset_range_samples and list(window.onset_range_samples),
         "recorded_duration_s": window.recorded_duration_s,
-        "least_sample_rate_hz": float(least_rate_hz),
+        "recorded_rate_hz": window.recorded_rate_hz,
         "band_hz": [float(band_hz[0]), float(band_hz[1])],
     }
 
@@ -167,7 +170,7 @@ def window_of_training(hits: Hits) -> ModelWindow:
 
 
 @lru_cache(maxsize=8)
-def model_window(model: "Model") -> ModelWindow:
+def model_window(model: Model) -> ModelWindow:
     """The window to pass to `fit_hits`, `read_hits` or `stream_hits` for an acoustic model of any release.
 
     Raises:
@@ -189,8 +192,11 @@ def model_window(model: "Model") -> ModelWindow:
 
     onset, onset_range = checked("onset_samples", samples), checked("onset_range_samples", math.inf, 2)
     _, top_hz = checked("band_hz", rate_hz, 2) or (0, rate_hz)
-    if onset_range is None and onset is not None and contract["pretrigger_samples"] is None:  # models of release 0.1.0
-        onset_range = (onset - _UNSTATED_ONSET_SPREAD * samples, onset + _UNSTATED_ONSET_SPREAD * samples)
+    recorded_rate_hz = checked("recorded_rate_hz", math.inf)
+    is_of_first_release = "onset_range_samples" not in contract
+    if is_of_first_release and onset is not None and contract["pretrigger_samples"] is None:
+        spread = _UNSTATED_ONSET_SPREAD * samples
+        onset_range = (max(onset - spread, 0), onset + spread)
     return ModelWindow(
         rate_hz,
         samples,
@@ -198,12 +204,13 @@ def model_window(model: "Model") -> ModelWindow:
         onset_samples=None if onset is None else int(onset),
         onset_range_samples=onset_range and tuple(onset_range),
         recorded_duration_s=checked("recorded_duration_s", math.inf),
-        least_sample_rate_hz=checked("least_sample_rate_hz", rate_hz) or min(rate_hz, top_hz / USABLE_SHARE_OF_RATE),
+        recorded_rate_hz=recorded_rate_hz,
+        least_sample_rate_hz=min(rate_hz, recorded_rate_hz or rate_hz, top_hz / USABLE_SHARE_OF_RATE),
         least_cover=_least_cover(model),
     )
 
 
-def _least_cover(model: "Model") -> float:
+def _least_cover(model: Model) -> float:
     """How much of a ringing hit a model needs, found by cutting its check vectors short until a verdict changes.
 
     Models differ widely. One that tells pencil angles apart gives wrong names without the last twentieth of a hit.
@@ -218,7 +225,7 @@ def _least_cover(model: "Model") -> float:
     return _COVERS_WHILE_RINGING[-1]
 
 
-def arming_window(model: "Model", sample_rates_hz: Sequence[float], max_samples: int) -> Window:
+def arming_window(model: Model, sample_rates_hz: Sequence[float], max_samples: int) -> Window:
     """The window to arm a board with, so that `fit_hits` can turn its hits into the model's.
 
     This is the model's own window if the board can capture it, and otherwise the same stretch of time at the nearest

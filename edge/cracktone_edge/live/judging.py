@@ -1,28 +1,15 @@
 """The model's verdicts, less those on readings that the board knows to be bad."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from cracktone_edge.acoustic.alignment import fit_hits, judge_fitted, model_window
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.model import AcousticModel
 from cracktone_edge.acoustic.screening import CLIPPED, FAULTS
-from cracktone_edge.arrays import Flags, Texts
-from cracktone_edge.model import UNKNOWN, Model, Verdicts
+from cracktone_edge.arrays import Flags
+from cracktone_edge.model import Model, Verdicts, overruled
 
-
-def overruled(verdicts: Verdicts, problems: Texts) -> Verdicts:
-    """`unknown` wherever there is a problem, with that for its reason."""
-    bad = problems != ""
-    if not bad.any():
-        return verdicts
-    return replace(
-        verdicts,
-        labels=np.where(bad, UNKNOWN, verdicts.labels),
-        reasons=np.where(bad, problems, verdicts.reasons),
-        estimates={name: np.where(bad, np.nan, values) for name, values in verdicts.estimates.items()},
-    )
+__all__ = ["estimate_names", "judge_hits", "overruled"]
 
 
 def judge_hits(model: AcousticModel, hits: Hits, clipped: Flags) -> Verdicts:

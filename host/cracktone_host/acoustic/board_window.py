@@ -15,10 +15,10 @@ from cracktone_edge.arrays import Floats
 
 _SURVEY_SAMPLES = 2**22
 _LEAST_SURVEY_HITS = 32
-_ENERGY_SHARE = 0.99
-"""A hit's band, and its duration, hold this share of its energy above the noise."""
-_SHARE_OF_HITS = 0.95
-"""The band and the duration suffice for this share of the hits, so that a rare source counts too."""
+_BAND_SHARES = (0.999, 0.95)
+"""The band holds this share of the energy above the noise, for this share of the hits, so a rare source counts."""
+_DURATION_SHARES = (0.99, 0.5)
+"""The same for the duration. It goes by the typical hit, as many long records hold a later hit too."""
 _NOISE_MARGIN = 3
 _BAND_SHARE_OF_RATE = 0.4
 """The board has no filter for each rate, so the band stays well under half of the rate."""
@@ -86,6 +86,7 @@ def _chosen_window(hits: Hits, rates_hz: Sequence[float], max_samples: int) -> M
         samples,
         None if stated_lead is None else min(lead - skipped, samples - 1),
         onset_samples=min(onset, samples - 1),
+        recorded_rate_hz=float(recorded.sample_rate_hz),
         least_sample_rate_hz=float(min(rate_hz, recorded.sample_rate_hz)),
     )
     if skipped:  # Without a stated trigger, each of these hits is placed by its own onset.
@@ -105,8 +106,8 @@ def _chosen_rate_hz(hits: Hits, rates_hz: Sequence[float], max_samples: int) -> 
     if not len(survey_v):
         return fastest_hz
     survey_v -= survey_v.mean(axis=1, keepdims=True)
-    top_hz = _extent(np.abs(np.fft.rfft(survey_v)) ** 2) * hits.sample_rate_hz / 2
-    duration_s = _extent(survey_v**2) * hits.window.samples / hits.sample_rate_hz
+    top_hz = _extent(np.abs(np.fft.rfft(survey_v)) ** 2, *_BAND_SHARES) * hits.sample_rate_hz / 2
+    duration_s = _extent(survey_v**2, *_DURATION_SHARES) * hits.window.samples / hits.sample_rate_hz
     if hits.sample_rate_hz > fastest_hz and top_hz > fastest_hz / 2:
         logger.warning(
             "The hits have signal up to %.3g MHz, and the reference board hears up to %g MHz; the model leaves out "
@@ -119,7 +120,7 @@ def _chosen_rate_hz(hits: Hits, rates_hz: Sequence[float], max_samples: int) -> 
     return next((rate_hz for rate_hz in candidates_hz if duration_s * rate_hz <= max_samples), candidates_hz[-1])
 
 
-def _extent(powers: Floats) -> float:
+def _extent(powers: Floats, share_of_energy: float, share_of_hits: float) -> float:
     """How far the signal reaches along rows of power against time or frequency, as a share of a row's length."""
     blocks = min(128, powers.shape[1])
     edges = np.linspace(0, powers.shape[1], blocks + 1).astype(int)
@@ -127,5 +128,5 @@ def _extent(powers: Floats) -> float:
     noise = np.quantile(levels, 0.1, axis=1, keepdims=True)
     energies = (levels - _NOISE_MARGIN * noise).clip(0).cumsum(axis=1)
     # A row in which nothing stands out may be signal from end to end.
-    ends = np.where(energies[:, -1] > 0, (energies >= _ENERGY_SHARE * energies[:, -1:]).argmax(axis=1) + 1, blocks)
-    return float(np.quantile(ends, _SHARE_OF_HITS) / blocks)
+    ends = np.where(energies[:, -1] > 0, (energies >= share_of_energy * energies[:, -1:]).argmax(axis=1) + 1, blocks)
+    return float(np.quantile(ends, share_of_hits) / blocks)

@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from cracktone_bridge.errors import InputError
+from cracktone_edge.acoustic.alignment import model_window
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.model import AcousticModel
 from cracktone_edge.arrays import Floats, Texts
 from cracktone_edge.model import UNKNOWN, Model
+from cracktone_host.acoustic.board_window import as_training_hits
 from cracktone_host.acoustic.clustering import train
 from cracktone_host.acoustic.naming import renamed
-from cracktone_host.acoustic.preparation import usable_hits
+from cracktone_host.acoustic.preparation import usable_hits, without_self_tests
 from cracktone_host.acoustic.teaching import teach
 from cracktone_host.retraining.cases import Case, Gathering
 from cracktone_host.retraining.cluster_names import carried_names
@@ -30,7 +32,7 @@ class AcousticTrainer:
             raise InputError("the active model was taught its sources, so it has no number of clusters to choose")
         if self._is_taught and original.labels is None:
             raise InputError("the active model was taught from labelled hits, and the data has no labels")
-        self._original = usable_hits(original)
+        self._original = usable_hits(without_self_tests(original))
         if np.mean(active.predict(self._original.waveforms_v) == UNKNOWN) > 0.5:
             raise InputError(
                 f"the data is not what model {active.id} was trained on, as most of its hits are unknown to it; "
@@ -77,10 +79,12 @@ class AcousticTrainer:
         if self._is_taught and original.labels is not None:
             labels = list(map(Gathering(self.active.classes).spelled, original.labels.tolist()))
         groups = np.arange(len(original)).astype(str) if original.groups is None else original.groups
-        return Hits(
+        hits = Hits(
             np.concatenate([original.waveforms_v, *(case.rows for case in cases)]),
             original.sample_rate_hz,
             self.active.window.pretrigger_samples,
             labels=np.array([*labels, *np.repeat([case.label for case in cases], counts)]),
             groups=np.array([*groups, *np.repeat([f"job {case.job}" for case in cases], counts)]),
         )
+        # The candidate takes over the active model's window, and its way of fitting files and live hits to it.
+        return as_training_hits(hits, model_window(self.active))

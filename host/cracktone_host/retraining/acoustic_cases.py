@@ -8,7 +8,8 @@ from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.alignment import fit_hits, model_window
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.model import AcousticModel
-from cracktone_edge.acoustic.screening import faults
+from cracktone_edge.acoustic.screening import faults, hit_flags
+from cracktone_edge.arrays import Floats
 from cracktone_edge.records import Records
 from cracktone_edge.records.runs import hits_of
 from cracktone_host.retraining.cases import Case, Gathering, specimen_of, thinned
@@ -20,15 +21,11 @@ def confirmed_cases(records: Records, active: AcousticModel) -> list[Case]:
     gathering = Gathering(active.classes)
 
     def add(label: str, hits: Hits, job: str, specimen: str, simulated: bool) -> None:
-        hits = hits.take(faults(hits.waveforms_v) == "")
+        hits = hits.take(hit_flags(hits) == "")
         if not len(hits):
-            gathering.left_out["their hits are clipped or silent"] += 1
+            gathering.left_out["their hits are clipped, silent or self-test pulses"] += 1
             return
-        try:
-            waveforms_v = fit_hits(hits, model_window(active)).waveforms_v
-        except InputError:
-            waveforms_v = np.empty((0, active.window.samples))
-        waveforms_v = waveforms_v[faults(waveforms_v) == ""] if len(waveforms_v) else waveforms_v
+        waveforms_v = _in_the_window(hits, active)
         if not len(waveforms_v):
             gathering.left_out["their hits do not fit the model's sample rate and length"] += 1
             return
@@ -53,11 +50,20 @@ def confirmed_cases(records: Records, active: AcousticModel) -> list[Case]:
     return gathering.finish()
 
 
+def _in_the_window(hits: Hits, active: AcousticModel) -> Floats:
+    """The waveforms of those hits that were recorded fast enough, and for long enough, for the model."""
+    try:
+        waveforms_v = fit_hits(hits, model_window(active)).waveforms_v
+    except InputError:
+        return np.empty((0, active.window.samples))
+    return np.asarray(waveforms_v[faults(waveforms_v) == ""])
+
+
 def frozen_sources(hits: Hits, active: AcousticModel) -> list[Case]:
     """Each of the model's sources at each mounting is a case."""
     if hits.labels is None:
         return []
-    hits = hits.take(faults(hits.waveforms_v) == "")
+    hits = hits.take(hit_flags(hits) == "")
     assert hits.labels is not None
     spelled = Gathering(active.classes).spelled
     groups = np.full(len(hits), "") if hits.groups is None else hits.groups

@@ -19,9 +19,9 @@ from tests.support import cracktone
 FIRST, SECOND, THIRD = plate_waves.SOURCES
 
 
-def hits_of(sources, count, seed):
+def hits_of(sources, count, seed, **recording):
     labels = np.repeat(sources, count)
-    waveforms_v = plate_waves.hits(labels.tolist(), np.random.default_rng(seed))
+    waveforms_v = plate_waves.hits(labels.tolist(), np.random.default_rng(seed), **recording)
     return Hits(waveforms_v, plate_waves.SAMPLE_RATE_HZ, plate_waves.PRETRIGGER_SAMPLES, labels=labels)
 
 
@@ -36,11 +36,11 @@ def set_up(folder, sources, taught=False):
     replace(trained, make_card=None).save(folder / "active")
 
 
-def confirm(folder, sources, labels=None):
+def confirm(folder, sources, labels=None, **recording):
     with Records.open(folder / "field.db") as records:
         for job in (records.start_job(asset, "", "test") for asset in "ab"):
             for seed in range(-(-5 // len(sources))):
-                hits = hits_of(sources, 6, seed=[len(records.examples(job.id)), ord(job.asset), seed])
+                hits = hits_of(sources, 6, seed=[len(records.examples(job.id)), ord(job.asset), seed], **recording)
                 hits = hits if labels is None else replace(hits, labels=np.repeat(labels, 6))
                 records.add_examples(job.id, hits, "seen")
 
@@ -93,3 +93,27 @@ def test_a_taught_model_learns_a_source_confirmed_on_a_live_board(tmp_path):
     result = retrain(tmp_path)
     assert result["held_out"]["missed"] == {"active": 10, "candidate": 0}
     assert result["simulated"]
+
+
+def test_a_model_of_one_cluster_is_retrained_as_one_and_gains_a_confirmed_source(tmp_path):
+    write_hit_archive(tmp_path / "original.npz", hits_of([FIRST], 60, seed=0))
+    cracktone("ae", "train", tmp_path / "original.npz", "-o", tmp_path / "active")
+    (name,) = load_model(tmp_path / "active").classes
+    confirm(tmp_path, [FIRST], labels=[name])
+    assert retrain(tmp_path)["consequences"] == []
+    assert load_model(tmp_path / "new").classes == (name,)
+    confirm(tmp_path, [THIRD])
+    retrain(tmp_path)
+    assert set(load_model(tmp_path / "new").classes) == {name, THIRD}
+
+
+def test_a_candidate_fits_long_records_and_other_pretriggers_as_the_active_model_does(tmp_path):
+    labels = np.repeat([FIRST, SECOND], 20)
+    long_v = plate_waves.hits(labels.tolist(), np.random.default_rng(0), samples=5000, pretrigger_samples=100)
+    write_hit_archive(tmp_path / "original.npz", Hits(long_v, plate_waves.SAMPLE_RATE_HZ, labels=labels))
+    cracktone("ae", "teach", tmp_path / "original.npz", "-o", tmp_path / "active")
+    confirm(tmp_path, [FIRST, THIRD], samples=5200)
+    assert retrain(tmp_path)["held_out"]["missed"] == {"active": 6, "candidate": 0}
+    active, new = (load_model(tmp_path / name).document["input"] for name in ("active", "new"))
+    assert active["samples"] <= 4096
+    assert new == active | {"band_hz": new["band_hz"]}

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @model_option
 @click.option("--frozen", multiple=True, type=PATH, help="Labelled notches that it must still find. Default: DATA's.")
 @click.option("--move-tones", is_flag=True, help="Choose the tones again, from the recorded whole sweeps.")
-@click.option("--clusters", type=click.IntRange(2), metavar="K", help="Default: as before, and one a new source.")
+@click.option("--clusters", type=click.IntRange(1), metavar="K", help="Default: as before, and one a new source.")
 @reading_options
 @json_option
 def command(
