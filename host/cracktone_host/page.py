@@ -29,12 +29,20 @@ def png(figure: Figure) -> bytes:
 
 
 class Page:
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, generator: str = "") -> None:
+        """`generator` names the command in the page's head, so that it can tell its own pages from others."""
         self._title = title
+        self._generator = generator
         self._blocks: list[dict[str, object]] = []
 
     def heading(self, text: str) -> None:
         self._blocks.append({"kind": "heading", "text": text})
+
+    def subheading(self, text: str) -> None:
+        self._blocks.append({"kind": "subheading", "text": text})
+
+    def bullets(self, texts: Iterable[str]) -> None:
+        self._blocks.append({"kind": "bullets", "texts": list(texts)})
 
     def text(self, text: str) -> None:
         self._blocks.append({"kind": "text", "text": text})
@@ -49,4 +57,5 @@ class Page:
         self._blocks.append({"kind": "figure", "png": base64.b64encode(png(figure)).decode(), "text": caption})
 
     def html(self) -> str:
-        return _TEMPLATES.get_template("page.html").render(title=self._title, blocks=self._blocks)
+        template = _TEMPLATES.get_template("page.html")
+        return template.render(title=self._title, generator=self._generator, blocks=self._blocks)
