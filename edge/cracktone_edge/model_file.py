@@ -7,7 +7,8 @@ from pathlib import Path
 from cracktone_bridge.errors import InputError
 from cracktone_edge.model import KINDS, UNKNOWN, Document
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 only adds optional fields, so a model of version 1 is read as it is."""
 DOCUMENT_NAME = "model.json"
 GRAPH_NAME = "model.onnx"
 CARD_NAME = "card.html"
@@ -63,9 +64,9 @@ def read_document(folder: Path) -> Document:
 def _checked(document: object) -> Document:
     if not isinstance(document, dict) or type(document.get("format_version")) is not int:
         raise InputError("not a cracktone model, as it has no format_version")
-    if document["format_version"] != FORMAT_VERSION:
+    if not 1 <= document["format_version"] <= FORMAT_VERSION:
         raise InputError(
-            f"its format version is {document['format_version']} and this cracktone reads version {FORMAT_VERSION}; "
+            f"its format version is {document['format_version']} and this cracktone reads up to {FORMAT_VERSION}; "
             "upgrade cracktone"
         )
     for name, expected_type in _PARTS.items():

@@ -16,6 +16,8 @@ LOG_TABLE = np.array(
     [round(math.log1p(step / 2**LOG_TABLE_BITS) * 2**LOG_BITS) for step in range(2**LOG_TABLE_BITS + 1)], dtype=np.int64
 )
 FLOOR_BITS = 10
+SQUARED_BITS = 19
+"""Magnitudes are cut to this many bits before they are squared."""
 MAX_CENTRED = 2**26
 MAX_COORDINATE = 2**26
 WEIGHT_BITS = 15
@@ -97,10 +99,20 @@ def _log_spectra(spectra: Spectra, magnitudes: Integers) -> tuple[Integers, Flag
     """The features, and which hits are silent."""
     frames = np.array(spectra.slice_frames)
     sums = np.add.reduceat(magnitudes, frames.cumsum() - frames, axis=1)
-    levels = (sums // frames[:, None]).reshape(len(magnitudes), spectra.size)
+    levels = (sums // frames[:, None]).reshape(len(magnitudes), spectra.levels)
     totals = levels.sum(axis=1, keepdims=True).clip(1)
-    features = _log((levels * spectra.size << FLOOR_BITS) + floor_steps(spectra) * totals) - _log(totals << FLOOR_BITS)
+    features = _log((levels * spectra.levels << FLOOR_BITS) + floor_steps(spectra) * totals)
+    features -= _log(totals << FLOOR_BITS)
+    if spectra.power_shares:
+        features = np.hstack([features, _power_shares(magnitudes)])
     return features, ~levels.any(axis=1)
+
+
+def _power_shares(magnitudes: Integers) -> Integers:
+    shifts = (np.frexp(magnitudes.max(axis=(1, 2), keepdims=True).astype(np.float64))[1] - SQUARED_BITS).clip(0)
+    powers = ((magnitudes >> shifts) ** 2).sum(axis=1)
+    totals = powers.sum(axis=1, keepdims=True).clip(1)
+    return np.asarray(((powers << LOG_BITS) + totals // 2) // totals)
 
 
 def _log(values: Integers) -> Integers:

@@ -51,8 +51,8 @@ def labeller(tables: Tables, samples: int, classes: tuple[str, ...]) -> Callable
     if pooling is None:
         band = band.ravel()
 
-    averaging = np.full((1, spectra.size), 1 / spectra.size, dtype=_FLOAT32)
-    floor = np.full(spectra.size, spectra.floor, dtype=_FLOAT32)
+    averaging = np.full((1, spectra.levels), 1 / spectra.levels, dtype=_FLOAT32)
+    floor = np.full(spectra.levels, spectra.floor, dtype=_FLOAT32)
     # The mean comes off the centres and the sums, once, instead of off each hit's features.
     mean, axes = tables.mean.astype(np.float64), tables.projection.shape[1]
     weights = np.column_stack([tables.projection, tables.basis, 2 * tables.mean]).T.copy()
@@ -62,7 +62,7 @@ def labeller(tables: Tables, samples: int, classes: tuple[str, ...]) -> Callable
     limits = list(zip(tables.radii.tolist(), (tables.residual_limits**2).tolist(), names, strict=True))
     # Only a first extreme this early can be the start of a flat top.
     last_start = samples - FLAT_TOP_SAMPLES
-    halvings, log = (None,) * spectra.halvings, np.log
+    halvings, log, power_shares = (None,) * spectra.halvings, np.log, spectra.power_shares
 
     def label(hit: Floats) -> str | None:
         highest, lowest = int(hit.argmax()), int(hit.argmin())
@@ -88,15 +88,17 @@ def labeller(tables: Tables, samples: int, classes: tuple[str, ...]) -> Callable
         tapered *= taper
         partial = tapered.dot(first_step).view(_COMPLEX64)
         partial *= twiddles
-        levels = abs(second_step.dot(partial.reshape(combs, -1))).take(band, None, None, "wrap")
-        if pooling is not None:
-            levels = pooling.dot(levels).ravel()
+        magnitudes = abs(second_step.dot(partial.reshape(combs, -1))).take(band, None, None, "wrap")
+        levels = magnitudes if pooling is None else pooling.dot(magnitudes).ravel()
         mean_level = averaging.dot(levels)
         if mean_level.item() < _SMALLEST_SPAN:
             return None
-        levels /= mean_level
+        levels = levels / mean_level
         levels += floor
         features = log(levels)
+        if power_shares:
+            powers = np.square(magnitudes / mean_level).reshape(frames, -1).sum(axis=0)
+            features = np.concatenate([features, powers / powers.sum()])
 
         sums = tuple(weights.dot(features).tolist())
         distances = list(map(dist, repeat(sums[:axes]), centres))

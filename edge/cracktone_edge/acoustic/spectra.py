@@ -39,11 +39,14 @@ class Spectra:
     halvings: int = 0
     """How many times neighbouring samples are added in pairs, which halves the transforms of an oversampled hit.
     The other fields count the record's own samples."""
+    power_shares: bool = False
+    """After the log levels comes one more feature for each bin: its share of the power in all frames."""
 
     def check(self, samples: int) -> None:
         whole_numbers = (self.frame_samples, self.first_sample, self.first_bin, self.bins, *self.slice_frames)
         if not (
             all(type(number) is int for number in (*whole_numbers, self.halvings))
+            and type(self.power_shares) is bool
             and self.halvings >= 0
             and MIN_FRAME_SAMPLES <= self.points <= self.frame_samples <= MAX_FRAME_SAMPLES
             and self.first_sample % 2**self.halvings == 0
@@ -76,8 +79,13 @@ class Spectra:
         return (self.frames + 1) * self.hop
 
     @property
-    def size(self) -> int:
+    def levels(self) -> int:
+        """How many of the features are log levels."""
         return len(self.slice_frames) * self.bins
+
+    @property
+    def size(self) -> int:
+        return self.levels + self.power_shares * self.bins
 
     @property
     def band(self) -> slice:
@@ -128,13 +136,18 @@ class Spectra:
         return magnitudes
 
     def features_of(self, magnitudes: Floats) -> Floats:
-        """(hits, slices x bins). The row of a silent hit is NaN."""
-        if self.frames > len(self.slice_frames):
-            magnitudes = self.pooling @ magnitudes
-        levels = magnitudes.reshape(len(magnitudes), self.size)
-        levels = levels * (self.size / np.einsum("ij->i", levels))[:, None]
+        """(hits, `size`). The row of a silent hit is NaN."""
+        pooled = self.pooling @ magnitudes if self.frames > len(self.slice_frames) else magnitudes
+        levels = pooled.reshape(len(magnitudes), self.levels)
+        scales = (self.levels / np.einsum("ij->i", levels))[:, None]
+        levels = levels * scales
         levels += self.floor
-        return np.asarray(np.log(levels, out=levels))
+        np.log(levels, out=levels)
+        if not self.power_shares:
+            return np.asarray(levels)
+        scaled = magnitudes * scales[:, :, None]  # so that the squares stay inside float32 at any gain
+        powers = np.einsum("ijk,ijk->ik", scaled, scaled)
+        return np.hstack([levels, powers / powers.sum(axis=1, keepdims=True)])
 
     def features(self, waveforms_v: Floats) -> Floats:
         return self.features_of(self.magnitudes(waveforms_v))

@@ -90,9 +90,13 @@ def _log_spectra(samples: Node, spectra: Spectra, width: int) -> Node:
     frames = _op("Sub", frames, _op("ReduceMean", frames, axes=[1, 2]))
     frames = _op("Div", frames, _op("ReduceMax", frames, axes=[1, 2]))
     parts = [_op("MatMul", frames, _op("Mul", _op(wave, angles), spectra.taper[:, None])) for wave in ("Cos", "Sin")]
-    magnitudes = _op("Sqrt", _op("Add", *(_op("Mul", part, part) for part in parts)))
-    levels = _op("Flatten", _op("MatMul", spectra.pooling, magnitudes))
-    return _op("Log", _op("Add", _op("Div", levels, _op("ReduceMean", levels, axes=[1])), float(spectra.floor)))
+    squares = _op("Add", *(_op("Mul", part, part) for part in parts))
+    levels = _op("Flatten", _op("MatMul", spectra.pooling, _op("Sqrt", squares)))
+    logs = _op("Log", _op("Add", _op("Div", levels, _op("ReduceMean", levels, axes=[1])), float(spectra.floor)))
+    if not spectra.power_shares:
+        return logs
+    powers = _op("ReduceSum", squares, [1], keepdims=0)
+    return _op("Concat", logs, _op("Div", powers, _op("ReduceSum", powers, [1])), axis=1)
 
 
 def _placed(features: Node, tables: Tables) -> tuple[Node, Node]:

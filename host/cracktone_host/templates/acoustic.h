@@ -50,6 +50,7 @@
 #define CRACKTONE_AE_FIRST_BIN {{ spectra.first_bin }}
 #define CRACKTONE_AE_BINS {{ spectra.bins }}
 #define CRACKTONE_AE_SLICES {{ spectra.slice_frames | length }}
+#define CRACKTONE_AE_LEVELS {{ spectra.levels }}
 #define CRACKTONE_AE_BASIS {{ tables.basis.shape[1] }}
 {% endif %}
 #define CRACKTONE_AE_INPUTS {{ check_inputs[0].size }}
@@ -109,7 +110,7 @@ static inline int32_t cracktone_ae_log(uint64_t value) {
 
 /* Returns 0 for silence. */
 static inline int cracktone_ae_log_spectra(const uint32_t *magnitudes, int32_t *features) {
-    uint32_t levels[CRACKTONE_AE_FEATURES];
+    uint32_t levels[CRACKTONE_AE_LEVELS];
     uint64_t total = 0;
     for (int slice = 0; slice < CRACKTONE_AE_SLICES; slice++) {
         const uint16_t frames = cracktone_ae_slice_frames[slice];
@@ -122,13 +123,31 @@ static inline int cracktone_ae_log_spectra(const uint32_t *magnitudes, int32_t *
     }
     const uint64_t scale = total ? total : 1;
     const int32_t log_scale = cracktone_ae_log(scale << {{ fixed.FLOOR_BITS }});
-    for (int i = 0; i < CRACKTONE_AE_FEATURES; i++) {
-        const uint64_t level = (uint64_t)levels[i] * CRACKTONE_AE_FEATURES << {{ fixed.FLOOR_BITS }};
+    for (int i = 0; i < CRACKTONE_AE_LEVELS; i++) {
+        const uint64_t level = (uint64_t)levels[i] * CRACKTONE_AE_LEVELS << {{ fixed.FLOOR_BITS }};
         features[i] = cracktone_ae_log(level + {{ fixed.floor_steps(spectra) }} * scale) - log_scale;
     }
     return total != 0;
 }
 
+{% if spectra.power_shares %}
+/* Each bin's share of the power, in units of 2^-{{ fixed.LOG_BITS }}. */
+static inline void cracktone_ae_power_shares(const uint32_t *magnitudes, int32_t *shares) {
+    uint64_t powers[CRACKTONE_AE_BINS] = {0}, total = 0;
+    int shift = 0;
+    for (int i = 0; i < CRACKTONE_AE_INPUTS; i++)
+        while (magnitudes[i] >> shift >> {{ fixed.SQUARED_BITS }}) shift++;
+    for (int i = 0; i < CRACKTONE_AE_INPUTS; i++) {
+        const uint64_t magnitude = magnitudes[i] >> shift;
+        powers[i % CRACKTONE_AE_BINS] += magnitude * magnitude;
+        total += magnitude * magnitude;
+    }
+    if (!total) total = 1;
+    for (int bin = 0; bin < CRACKTONE_AE_BINS; bin++)
+        shares[bin] = (int32_t)(((powers[bin] << {{ fixed.LOG_BITS }}) + total / 2) / total);
+}
+
+{% endif %}
 {% endif %}
 static inline int cracktone_ae_predict(const cracktone_ae_input input[CRACKTONE_AE_INPUTS], int *nearest) {
     int32_t centred[CRACKTONE_AE_FEATURES];
@@ -136,6 +155,9 @@ static inline int cracktone_ae_predict(const cracktone_ae_input input[CRACKTONE_
     int chosen = 0;
 {% if spectra %}
     const int audible = cracktone_ae_log_spectra(input, centred);
+{% if spectra.power_shares %}
+    cracktone_ae_power_shares(input, centred + CRACKTONE_AE_LEVELS);
+{% endif %}
 {% endif %}
     for (int i = 0; i < CRACKTONE_AE_FEATURES; i++)
         centred[i] = cracktone_ae_saturate((int64_t){{ "centred" if spectra else "input" }}[i] - cracktone_ae_mean[i], {{ fixed.MAX_CENTRED }});
