@@ -69,6 +69,12 @@ def cases(folder):
     yield "300 ENA files", folder / "ena", read_sweeps, (ena[0], of_each(ena[1]))
     yield "300 AEwin files", folder / "aewin", hits_of, (ena[0], of_each(loadtxt(skiprows=7)[1]))
 
+    for index in range(3500):
+        samples = writing.bare_samples(np.resize(waveforms_v[index % 2000], 5120))
+        saved(folder / f"bare/test_1_{index}_{1000 * index}.txt", samples)
+    at_5_mhz = partial(read_hits, options=ReadOptions(sample_rate_hz=5e6))
+    yield "3,500 AEwin files with no header", folder / "bare", at_5_mhz, (ena[0], of_each(np.loadtxt))
+
     wave = saved(folder / "a.txt", writing.digital_wave(waveforms_v[:1000], channels=2))
     yield "Digital Wave, 1,000 hits", wave, hits_of, loadtxt(skiprows=1)
     scope = saved(folder / "d.csv", writing.oscilloscope(waveforms_v[:15].ravel()))

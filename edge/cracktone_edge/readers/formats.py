@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cracktone_bridge.errors import InputError
 from cracktone_edge.readers import table_header
 from cracktone_edge.readers.request import NotDataError, Notices, Request
-from cracktone_edge.readers.sources import Paths, Source, find_sources, named
+from cracktone_edge.readers.sources import Paths, Source, find_sources, named, waveform_name
 from cracktone_edge.readers.text.columns import digital_wave_line, find_columns, single_column_line
 from cracktone_edge.readers.text.file import TextFile, open_text
 from cracktone_edge.readers.text.titles import hit_list_titles, is_against_frequency
@@ -71,6 +71,7 @@ _TOUCHSTONE_SUFFIX = re.compile(r"\.([ghsyz]\d+p|ts)")
 _TEXT_SUFFIXES = ("", ".csv", ".tsv", ".tab", ".txt", ".dat", ".prn", ".asc")
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 _LOAD_WORD = re.compile(r"load|force|kraft|stress|charge|carga|fuerza|forza|\b(k?N|lbf)\b", re.IGNORECASE)
+_AEWIN_SAMPLES = re.compile(rb"(?:[ -]\d\.\d+\r?\n){16}")
 _FASTEST_LOG_STEP_S = 9e-5
 _UNKNOWN = "not sweeps or hits in a format that cracktone reads"
 
@@ -89,6 +90,9 @@ def opened(source: Source, request: Request, kind: str | None = None) -> Iterato
     if suffix in _BINARY:
         yield _of_kind(_BINARY[suffix], path, kind), path
         return
+    if kind == HITS and waveform_name(source.name) and _starts_as_aewin_samples(path):
+        yield BARE_SAMPLES, path  # a test has thousands of these, so they are spared the search for their format
+        return
     with open_text(path) as stream:
         file = TextFile(path, stream)
         if "\0" in file.head[0] or "\0" in "".join(file.head[:20]):
@@ -97,6 +101,11 @@ def opened(source: Source, request: Request, kind: str | None = None) -> Iterato
         found = _of_kind(_TOUCHSTONE if is_known else _text_format(file, request), file, kind)
         file.check_ending()
         yield found, file
+
+
+def _starts_as_aewin_samples(path: Path) -> bool:
+    with path.open("rb", buffering=0) as file:
+        return bool(_AEWIN_SAMPLES.match(file.read(320)))
 
 
 def format_of(source: Source) -> Format | None:
@@ -132,10 +141,10 @@ def _text_format(file: TextFile, request: Request) -> Format:
         return _TOUCHSTONE
     if re.search(r"(?m)^\s*#\s*[kmg]?hz\s+s\s+(ri|ma|db)", start):
         raise InputError(f"{file.path}: is Touchstone; end its name in .s1p, .s2p and so on, after its number of ports")
-    if single_column_line(file):
-        return BARE_SAMPLES
     if digital_wave_line(file):
         return _DIGITAL_WAVE
+    if single_column_line(file):
+        return BARE_SAMPLES
     if table_header.header_line(file):
         return _SWEEP_TABLE
     if hit_list_titles(file):

@@ -87,6 +87,22 @@ def _by_amplitude(measured_db: Floats, listed_db: Floats) -> Integers:
             pairs = pairs[: 3 * _CHUNK_HITS // 4]
         found[waveform : waveform + len(pairs)] = np.where(pairs == NO_ROW, NO_ROW, pairs + row)
         waveform, row = waveform + len(pairs), row + int(pairs.max()) + 1
+    return _without_doubtful(found, measured_db, listed_db)
+
+
+def _without_doubtful(found: Integers, measured_db: Floats, listed_db: Floats) -> Integers:
+    """Inside a long gap, some waveform will fit some row by chance. Such a match has poor scores on both sides."""
+    matched = np.flatnonzero(found != NO_ROW)
+    if len(matched) < 2 * _SURE_STRETCH:
+        return found
+    rows = found[matched]
+    gaps = _UNMATCHED * (np.diff(matched, prepend=-1) + np.diff(rows, prepend=-1) - 2)
+    scores = _scores(measured_db[matched] - listed_db[rows])
+    stretch = np.ones(_SURE_STRETCH)
+    before = np.convolve(scores + gaps, stretch)[: len(matched)]
+    after = np.convolve(scores + np.append(gaps[1:], 0), stretch)[-len(matched) :]
+    is_near_gap = np.convolve(gaps, np.ones(2 * _SURE_STRETCH - 1), "same") < 0
+    found[matched[is_near_gap & (np.maximum(before, after) < 0)]] = NO_ROW
     return found
 
 

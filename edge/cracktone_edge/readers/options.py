@@ -72,10 +72,10 @@ class ReadOptions:
         }
 
     def keeps(self, table: "HitTable", place: Path | str) -> "Flags":
-        """Which hits pass the filters. Raises InputError, naming `place`, if it lacks what a filter needs."""
+        """Which hits are on `channels` and pass the filters. Raises InputError if `place` lacks what one needs."""
         import numpy as np
 
-        is_kept = np.ones(len(table), bool)
+        is_kept = np.isin(table.channels, self.channels) if self.channels else np.ones(len(table), bool)
         for name, (lowest, highest) in self.filters.items():
             values = table.times_s if name == "time_s" else table.features[name]
             if len(table) and np.isnan(values).all() and (name == "time_s" or not table.has_waveform.any()):

@@ -23,13 +23,17 @@ from cracktone_edge.readers.formats import AEWIN_LIST, BARE_SAMPLES, HITS, Forma
 from cracktone_edge.readers.hit_batches import rebatched
 from cracktone_edge.readers.list_matching import NO_ROW, match_rows
 from cracktone_edge.readers.options import ReadOptions
-from cracktone_edge.readers.request import BATCH_SAMPLES, Notices, NoWaveformsError, Request
+from cracktone_edge.readers.request import BATCH_SAMPLES, NotDataError, Notices, NoWaveformsError, Request
 from cracktone_edge.readers.sources import Paths, Source, find_sources, run_name, source_at, waveform_name
 from cracktone_edge.readers.text.cells import hertz
 from cracktone_edge.readers.workload import read_each
 
 _MOST_POSSIBLE_LISTS = 64  # text files that are opened to see whether one is a hit list
-_RECORDED_US = "recorded_us"
+_FIRST_FILES = 8  # which show whether a folder is of bare samples, or a column of numbers in it is a stray
+_LIST_ENDINGS = (".TXT", ".txt", ".csv", ".CSV")
+_NEED_A_THRESHOLD = ("duration_us", "rise-time_us", "counts")
+# Columns that a table carries only until it is merged with its hit list.
+_RECORDED_US, _STATED_THRESHOLD_DB = "recorded_us", "stated_threshold_db"
 
 
 class Measured(NamedTuple):
@@ -50,10 +54,16 @@ class Run:
     kept: list[Hits] | None = field(default=None, repr=False)
     listed_gain_db: float = 0.0
     """The gain that the hit list showed to be still in the waveforms."""
+    needs_all_channels: bool = False
+    """Its hit list names no channels, so it can only be matched to the waveforms of all of them."""
+
+    def widened(self, request: Request) -> Request:
+        """The request, for all channels if the hit list needs them."""
+        return replace(request, options=replace(request.options, channels=())) if self.needs_all_channels else request
 
     def waveforms(self, request: Request) -> Iterator[Hits]:
         """All of them, whatever the filters say, in volts at the sensor and in the order of the files."""
-        for hits in self._read(request) if self.kept is None else self.kept:
+        for hits in self._read(self.widened(request)) if self.kept is None else self.kept:
             yield _without_gain(hits, self.listed_gain_db)
 
     def _read(self, request: Request) -> Iterator[Hits]:
@@ -80,30 +90,52 @@ def find_runs(paths: Paths, request: Request) -> list[Run]:
     sources = find_sources(paths, labels_in_names=True, reporter=request.reporter)
     if request.alone:
         return [Run(sources)]
-    runs = [run for key, alike in groupby(sources, _run_key) for run in _runs_of(key, list(alike))]
+    runs = [run for alike in _grouped(sources) for run in _runs_of(alike)]
     used = {run.hit_list.path.resolve() for run in runs if run.sources and run.hit_list}
+    used |= {path.with_suffix(ending) for path in used for ending in _LIST_ENDINGS}  # as exported from a .DTA
     runs = [run for run in runs if run.sources or (run.hit_list and run.hit_list.path.resolve() not in used)]
-    if len(runs) == 2:  # waveforms, and a list of another name that the user gave with them
-        with_waveforms, with_list = sorted(runs, key=lambda run: not run.sources)
-        if not with_waveforms.hit_list and not with_list.sources:
-            return [Run(with_waveforms.sources, with_list.hit_list)]
+    lone_lists = [run for run in runs if not run.sources]
+    if len(lone_lists) == 1:  # given with waveforms of another name, it is theirs
+        others = [run for run in runs if any(_holds_hits(source) for source in run.sources)]
+        if len(others) == 1 and others[0].hit_list is None:
+            others[0].hit_list = lone_lists[0].hit_list
+            return [run for run in runs if run.sources]
     return runs
 
 
-def _run_key(source: Source) -> tuple[Path, str] | None:
+def _holds_hits(source: Source, besides: Format | None = None) -> bool:
+    found = format_of(source)
+    return found is not None and found.kind == HITS and found != besides
+
+
+def _grouped(sources: Sequence[Source]) -> list[list[Source]]:
+    """The files that are named as one test's waveforms form a group, and so do the other files between such groups."""
+    groups: list[list[Source]] = []
+    in_folders: dict[tuple[Path, str], list[Source]] = {}
+    for key, neighbours in groupby(sources, _test_of):
+        if key in in_folders:
+            in_folders[key] += neighbours
+            continue
+        groups.append(list(neighbours))
+        if key and groups[-1][0].subfolders is not None:
+            in_folders[key] = groups[-1]
+    return groups
+
+
+def _test_of(source: Source) -> tuple[Path, str] | None:
     name = waveform_name(source.name)
     return (source.folder, name.test) if name else None
 
 
-def _runs_of(key: tuple[Path, str] | None, sources: list[Source]) -> Iterator[Run]:
-    if key is not None:
+def _runs_of(sources: list[Source]) -> Iterator[Run]:
+    if key := _test_of(sources[0]):
         folder, test = key
-        if format_of(sources[0]) == BARE_SAMPLES:
+        is_folder = sources[0].subfolders is not None
+        if is_folder and format_of(sources[0]) == BARE_SAMPLES:
             sources.sort(key=lambda source: waveform_name(source.name) or ())
-        is_whole_test = len(sources) > 1 or sources[0].subfolders is not None
         above = folder.parent if folder.name not in ("", "..") else folder / ".."
-        places = [folder / test, above / test, above / folder.resolve().name] if is_whole_test else []
-        yield Run(sources, _hit_list_among(places))
+        stems = [folder / test, above / test, above / folder.resolve().name]
+        yield Run(sources, _hit_list_among(stems) if is_folder or len(sources) > 1 else None)
         return
     may_be_lists = sum(source.name.lower().endswith((".txt", ".csv")) for source in sources) <= _MOST_POSSIBLE_LISTS
     plain: list[Source] = []
@@ -131,7 +163,7 @@ def _run_with_list(source: Source, may_be_list: bool) -> Run | None:
 
 
 def _hit_list_among(stems: Sequence[Path]) -> Source | None:
-    found = (source_at(Path(f"{stem}{suffix}")) for stem in stems for suffix in (".TXT", ".txt", ".csv", ".CSV"))
+    found = (source_at(Path(f"{stem}{suffix}")) for stem in stems for suffix in _LIST_ENDINGS)
     return next((source for source in found if source and format_of(source) == AEWIN_LIST), None)
 
 
@@ -142,12 +174,17 @@ def read_waveforms(
     sources: Sequence[Source], request: Request, window: Window | None = None, *, filtered: bool = False
 ) -> Iterator[Hits]:
     """The hits of files, fitted to `window` if there is one. With `filtered`, only those that the filters keep."""
-    return read_each(partial(_read_source, window, filtered), sources, request)
+    return read_each(partial(_read_source, window, filtered, sources[:_FIRST_FILES]), sources, request)
 
 
-def _read_source(window: Window | None, filtered: bool, source: Source, request: Request) -> Iterator[Hits]:
+def _read_source(
+    window: Window | None, filtered: bool, first_files: Sequence[Source], source: Source, request: Request
+) -> Iterator[Hits]:
     options = request.options
     with opened(source, request, HITS) as (found, file):
+        lacks_rate = found == BARE_SAMPLES and options.sample_rate_hz is None
+        if lacks_rate and source.may_be_stray and any(_holds_hits(other, besides=found) for other in first_files):
+            raise NotDataError(f"{source.path}: a column of numbers; if it is a waveform, give --sample-rate")
         for index, hits in enumerate(found.read(file, request)):
             if index == 0 and found.holds_many:
                 _say_what_is_ignored(source, hits, request)
@@ -205,7 +242,7 @@ def read_filtered(run: Run, request: Request, window: Window | None) -> Iterator
         ]
     )
     done = 0
-    for hits in read_waveforms(run.sources, replace(request, reporter=Notices()), window):
+    for hits in read_waveforms(run.sources, run.widened(replace(request, reporter=Notices())), window):
         kept = hits.take(is_kept[done : done + len(hits)])
         done += len(hits)
         if len(kept):
@@ -222,10 +259,7 @@ def measure(run: Run, request: Request, settings: Settings, *, with_names: bool 
             yield Measured(measured_table(hits, settings), hits.labels, hits.origins)
         return
     listed = _read_list(run, request)
-    if settings.threshold_db is None and listed is not None:
-        thresholds_db = np.unique(listed.features.get("instrument_threshold_db", []))
-        if len(thresholds_db) == 1 and np.isfinite(thresholds_db[0]):
-            settings = replace(settings, threshold_db=float(thresholds_db[0]))
+    run.needs_all_channels = listed is not None and len(listed) > 0 and not listed.channels.any()
     measured = _measure_waveforms(run, request, settings, with_names)
     if measured is None:
         if listed is not None:
@@ -238,7 +272,7 @@ def measure(run: Run, request: Request, settings: Settings, *, with_names: bool 
                 f"{run.hit_list.path}: is not used, as neither times nor amplitudes show that its {len(listed):,} "
                 f"rows belong to these {len(measured.table):,} waveforms"
             )
-        del measured.table.features[_RECORDED_US]
+        del measured.table.features[_RECORDED_US], measured.table.features[_STATED_THRESHOLD_DB]
         yield measured
         return
     if match.gain_db and format_of(run.hit_list) == AEWIN_LIST:
@@ -271,6 +305,8 @@ def _measure_waveforms(run: Run, request: Request, settings: Settings, with_name
         table = measured_table(hits, settings)
         after_trigger_us = (hits.window.samples - (hits.pretrigger_samples or 0)) / hits.sample_rate_hz * 1e6
         table.features[_RECORDED_US] = np.full(len(hits), after_trigger_us, np.float32)
+        stated_db = np.nan if hits.thresholds_db is None else hits.thresholds_db
+        table.features[_STATED_THRESHOLD_DB] = np.full(len(hits), stated_db, np.float32)
         tables.append(table)
         if with_names:
             labels.append(np.full(len(hits), "") if hits.labels is None else hits.labels)
@@ -286,14 +322,20 @@ def _on_channels(listed: HitTable, options: ReadOptions) -> HitTable:
 
 
 def _merged(path: Path, measured: HitTable, listed: HitTable, rows: Integers, request: Request) -> HitTable:
-    """A hit is measured on its waveform, unless it outlasted the record. Then only the instrument saw all of it."""
+    """A hit is measured on its waveform, but the instrument's values stand where the waveform cannot give them.
+
+    That is where the hit outlasted its record, and for duration, rise time and counts where no threshold is known.
+    """
     has_row, own = rows != NO_ROW, listed.take(rows)
     features = dict(measured.features)
     outlasts = has_row & (own.features["duration_us"] > features.pop(_RECORDED_US) + 1)
+    lacks_threshold = np.isnan(features.pop(_STATED_THRESHOLD_DB))
+    needs_listed_timing = (outlasts | lacks_threshold) & (request.options.threshold_db is None)
     for name, values in own.features.items():
         values = np.where(has_row, values, np.float32("nan"))
         if name in CLASSIC_FEATURES:
-            features[name] = np.where(outlasts & np.isfinite(values), values, features[name])
+            is_needed = needs_listed_timing if name in _NEED_A_THRESHOLD else outlasts
+            features[name] = np.where(is_needed & np.isfinite(values), values, features[name])
         if np.isfinite(values).any():
             features[f"instrument_{name.removeprefix('instrument_')}"] = values
     peaks_v = 1e-6 * 10 ** (features["amplitude_db"] / 20)

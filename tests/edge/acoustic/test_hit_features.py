@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cracktone_edge import InputError
-from cracktone_edge.acoustic.hit_features import BAND_EDGES_KHZ, Settings, hit_features
+from cracktone_edge.acoustic.hit_features import BAND_EDGES_KHZ, Settings, amplitudes_db, hit_features, without_offset
 from tests.support import extra
 
-HIT_V = [0, 0.05, 0.3, 0, -1, 0.2, 0.5, -0.15, 0.12, 0]
+HIT_V = [0, 0.05, 0.3, 0, -1, 0.2, 0.5, -0.15, 0.12, -0.02]
 
 
 def features_of(samples, **settings):
@@ -29,7 +29,7 @@ def features_of(samples, **settings):
 def test_a_hit_worked_by_hand(settings, amplitude_db, duration_us, rise_time_us, counts):
     found = features_of(HIT_V, **settings)
     assert list(found.values())[:4] == pytest.approx([amplitude_db, duration_us, rise_time_us, counts])
-    assert found["energy_v2s"] == pytest.approx(1.4194e-6 * 10 ** (amplitude_db / 10 - 12), rel=1e-5, abs=0)
+    assert found["energy_v2s"] == pytest.approx(1.4198e-6 * 10 ** (amplitude_db / 10 - 12), rel=1e-5, abs=0)
 
 
 @pytest.mark.filterwarnings("error")
@@ -43,7 +43,8 @@ def test_silence_and_no_samples_give_zeros_and_a_missing_sample_gives_nan():
 def test_features_agree_with_openae(samples, rate_hz, scale_v):
     openae = extra("openae.features")
     waveform = (scale_v * np.random.default_rng(samples).normal(size=samples).round(1)).astype(np.float32)
-    hit = openae.Input(rate_hz, waveform, np.fft.rfft(waveform).astype(np.complex64))
+    centred = without_offset(waveform[None])[0]  # OpenAE leaves that to its caller
+    hit = openae.Input(rate_hz, centred, np.fft.rfft(centred).astype(np.complex64))
     found = dict(zip(Settings().columns, hit_features(waveform[None], rate_hz)[0], strict=True))
     for column in Settings().columns[4:10]:
         expected = getattr(openae, column.split("_")[0].replace("-", "_"))(hit)
@@ -58,10 +59,29 @@ def test_each_hit_of_a_batch_is_timed_and_counted_as_by_hand(samples):
     random = np.random.default_rng(samples)
     waveforms_v = random.normal(size=(3, samples)) * (random.random((3, samples)) < [[1], [0.1], [0.01]])
     found = hit_features(np.asfortranarray(waveforms_v), 1e6, Settings(threshold_db=120))
-    for waveform_v, (duration_us, _, counts) in zip(waveforms_v, found[:, 1:4], strict=True):
+    for waveform_v, (duration_us, _, counts) in zip(without_offset(waveforms_v), found[:, 1:4], strict=True):
         beyond = [at for at, sample_v in enumerate(waveform_v) if abs(sample_v) > 1] or [0]
         assert duration_us == beyond[-1] - beyond[0]
         assert counts == sum(before <= 1 < after for before, after in pairwise([0, *waveform_v]))
+
+
+@pytest.mark.parametrize("offset_v", [0, 0.05, -1.65])
+def test_a_dc_offset_changes_nothing_even_far_below_the_peak(offset_v):
+    """The plain mean of this hit is 1.5 mV, which is above the threshold of 1 mV."""
+    times_us = np.clip(np.arange(2048) - 200, 0, None)
+    hit_v = np.exp(-times_us / 40) * np.sin(2 * np.pi * times_us / 20)
+    beyond = np.flatnonzero(abs(hit_v) > 1e-3)
+    found = features_of(hit_v + offset_v, threshold_db=60)
+    assert found["duration_us"] == beyond[-1] - beyond[0]
+    assert found["energy_v2s"] == pytest.approx((hit_v**2).sum() / 1e6, rel=1e-4)
+    assert found["amplitude_db"] == pytest.approx(120 + 20 * np.log10(hit_v.max()), abs=1e-3)
+    assert amplitudes_db(hit_v[None] + offset_v, gain_db=40) == pytest.approx(found["amplitude_db"] - 40, abs=1e-5)
+
+
+def test_each_hit_has_the_threshold_that_its_file_states_unless_the_user_gives_one():
+    hits_v, stated_db = np.array([HIT_V] * 3), np.array([108, 121, np.nan])
+    assert hit_features(hits_v, 1e6, None, stated_db)[:, 1].tolist() == [4, 0, 6]
+    assert hit_features(hits_v, 1e6, Settings(108), stated_db)[:, 1].tolist() == [4, 4, 4]
 
 
 @pytest.mark.parametrize("edges", [(100,), (200, 100), (-1, 5), (0, np.nan)])

@@ -6,6 +6,7 @@ from cracktone_edge.acoustic.hits import Window
 from cracktone_edge.readers import ReadOptions, read_hits, stream_hits
 from tests.edge.readers import writing
 from tests.edge.readers.writing import archive, bursts, refusal, saved
+from tests.support import extra, shared
 
 
 def test_mixed_recordings_train_at_the_lowest_rate(tmp_path):
@@ -44,3 +45,13 @@ def test_threshold_hit_definition_time_and_lockout_decide_what_a_hit_is(tmp_path
     assert starts_us(hit_definition_us=250, lockout_us=0) == [100, 900]
     assert starts_us(hit_definition_us=50, lockout_us=300) == [100, 900]
     assert "no hits" in refusal(read_hits, path, ReadOptions(threshold_db=120))
+
+
+@pytest.mark.parametrize("threshold_db", [40, 50, 60])
+def test_a_real_event_that_rings_for_20_ms_is_one_hit(tmp_path, threshold_db):
+    extra("vallenae")
+    for recorded in stream_hits(shared("formats/ae/vallenae/sample.tradb")):
+        samples_v = recorded.waveforms_v[0]
+        noise_v = np.resize(samples_v[:400], 20_000)
+        path = writing.wav(tmp_path / "a.wav", np.concatenate([noise_v, samples_v, noise_v]), 5e6)
+        assert len(read_hits(path, ReadOptions(threshold_db=threshold_db))) == 1

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 import cracktone_models
 from cracktone_edge import InputError, load_model
-from cracktone_edge.acoustic.hits import Window
+from cracktone_edge.acoustic.alignment import ModelWindow
 from cracktone_edge.model_file import digest_of
-from cracktone_edge.readers import ReadOptions, stream_hits, stream_sweeps
+from cracktone_edge.readers import ReadOptions, read_test, stream_hits, stream_sweeps
 from cracktone_edge.readers.summary import summarise
 from cracktone_edge.readers.verdict_table import verdict_csv
 from tests.edge.readers import writing
@@ -52,6 +52,9 @@ SEEDS = {
     "rigol.csv": "X,CH1,Start,Increment\nSequence,Volt,-2e-07,1e-07\n" + writing.lines(enumerate(VOLTS[0])),
     "aewin.txt": writing.aewin(VOLTS[0]),
     "hits.dta": writing.dta(VOLTS),
+    "listed.dta": writing.dta_with_list(VOLTS),
+    "list.TXT": writing.AEWIN_LIST,
+    "bare_1_1_250.txt": writing.bare_samples(VOLTS[0]),
     "hits.npz": _archive(),
     "hit.wav": None,
 }
@@ -79,11 +82,12 @@ def test_damaged_data(tmp_path, strict, name, edits, cuts):
         extra("skrf")
     seed = SEEDS[name] or writing.wav(tmp_path / "seed.wav", VOLTS.T).read_bytes()
     path = saved(tmp_path / name, edited(seed.encode() if isinstance(seed, str) else seed, edits))
-    options = ReadOptions(lockout_us=1 if cuts else None)
+    options = ReadOptions(lockout_us=1 if cuts else None, sample_rate_hz=1e7)
     for read in (
         lambda: json.dumps(summarise(path, options).facts, allow_nan=False),
         lambda: list(stream_sweeps(path, [12e9, 12.04e9])),
-        lambda: list(stream_hits(path, Window(8e6, 16, 4), options, band_hz=(0, 1e5))),
+        lambda: list(stream_hits(path, ModelWindow(8e6, 16, 4, least_sample_rate_hz=2e5), options)),
+        lambda: list(read_test(path, options).waveforms()),
     ):
         try:
             read()

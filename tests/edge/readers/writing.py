@@ -131,6 +131,34 @@ def dta(waveforms_v, rate_hz=10e6):
     return dta_setup(rate_hz) + b"".join(dta_waveform(np.round(volts * 32768)) for volts in waveforms_v)
 
 
+def dta_with_list(waveforms_v):
+    """Two hits of 60 and 70 dB, at 0 s and 1 s, of which only the first has a waveform. PARA1 is time-driven."""
+    content = dta_setup() + message(5, 3, 3, 5, 6, 0) + message(6, 0, 1, 1) + dta_waveform(waveforms_v[0] * 32768)
+    for ticks, amplitude_db in ((0, 60), (4_000_000, 70)):
+        content += message(1, ticks.to_bytes(6, "little"), 1, struct.pack("<HIB", 12, 1, amplitude_db))
+    for ticks, counts in ((0, -16384), (8_000_000, 16384)):
+        content += message(2, ticks.to_bytes(6, "little"), 1, struct.pack("<h", counts))
+    return content
+
+
+def bare_samples(waveform_v):
+    return "".join(f"{volts: .8f}\n" for volts in waveform_v)
+
+
+AEWIN_LIST = """C:\\tests\\beam.DTA
+Express-8 (r) Location Version
+
+ ID DDD HH:MM:SS.mmmuuun    PARA1  CH  RISE  COUN  DURATION AMP SIG STRNGTH  ABS-ENERGY
+128   0 00:00:00.0000000 Resume Test or Start Of Test
+  1   0 00:00:04.8508117   0.0095   2    98    16       108  70 197.122E+03  46.878E+03
+  2   0 00:00:05.0000000   0.0101
+      1:  0.0012  23
+  1   0 00:00:04.8508517   0.0095   1     7     3        20  48   1.301E+03  12.500E+00
+  1   1 01:02:03.5000000  -1.2500   1    11   140      2500  91   9.001E+06   1.125E+06
+129   1 01:02:04.0000000 Stop the test
+"""
+
+
 def tradb(path, waveforms_v, rate_hz=10e6, compressed=False):
     vallen = extra("vallenae.io")
     with vallen.TraDatabase(str(path), mode="rwc", compression=compressed) as database:

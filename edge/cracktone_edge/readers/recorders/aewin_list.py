@@ -36,11 +36,13 @@ FEATURES = {
 
 _SECONDS = {"ssssssss.mmmuuun": 1, "time": 1, "ddd": 86400, "dd": 86400, "hh": 3600, "mm": 60, "ss.mmmuuun": 1}
 _SELF_TEST_ID = 10
+_LARGEST_VALUE = 1e30
 _PARAMETRIC = re.compile(r"para\d+")
 
 
 class _Layout(NamedTuple):
     titles: list[str]
+    """Of the columns that are read."""
     columns: Columns
     row: re.Pattern[str]
     """Matches a line that is a hit."""
@@ -63,13 +65,27 @@ def _layout(file: TextFile, found: HitListTitles) -> _Layout:
     titles = [part for title in found.titles for part in title.split(":")]
     if repeated := [title for title in titles if titles.count(title) > 1 and title in (*FEATURES, *_SECONDS)]:
         raise file.error(found.line, f"has two columns titled {repeated[0].upper()}")
-    firsts = [cells.split(line, found.separator)[:1] for line in file.head[found.line : found.line + 20]]
-    ids = [int(first[0]) for first in firsts if first and first[0].isdecimal() and len(first[0]) < 12]
+    below = file.head[found.line :]
+    ids = [int(start[1]) for line in below[:20] if (start := re.match(r"\W*([0-9]{1,9})", line))]
     is_row_number = len(ids) > 2 and ids == list(range(ids[0], ids[0] + len(ids)))
-    has_message_ids = titles[0] == "id" and not is_row_number
-    row = rf"""[ *"']*(?:1|{_SELF_TEST_ID})(?:\.0)?"?(?![\d.:])""" if has_message_ids else r"(?=[^\w\n]*\d)"
-    columns = Columns(found.line + 1, found.separator, tuple(range(len(titles))))
-    return _Layout(titles, columns, re.compile(row), has_message_ids)
+    has_message_ids = next(filter(None, titles)) == "id" and not is_row_number
+    row = re.compile(rf"\W*(?:1|{_SELF_TEST_ID})(?:\.0)?(?![\d.:])" if has_message_ids else r"\W*\d")
+    if not has_message_ids and found.separator and not _is_known(titles[0]):  # a first column of names
+        row = re.compile(r".*[;,|\t]\W*\d")
+
+    used = tuple(range(len(titles)))
+    first = next(filter(row.match, below), None)
+    if found.separator and first:  # a spreadsheet may have columns of notes, or empty ones
+        values = cells.split(first.replace(":", found.separator), found.separator)
+        numeric = {column for column, cell in enumerate(values) if cells.number(cell) is not None}
+        if max(numeric, default=0) < len(titles):
+            used = tuple(column for column in used if column in numeric or _is_known(titles[column]))
+    columns = Columns(found.line + 1, found.separator, used)
+    return _Layout([titles[column] for column in used], columns, row, has_message_ids)
+
+
+def _is_known(title: str) -> bool:
+    return title in ("id", "ch", *FEATURES, *_SECONDS) or bool(_PARAMETRIC.fullmatch(title))
 
 
 def _rows(file: TextFile, layout: _Layout, request: Request) -> Iterator[Floats]:
@@ -84,11 +100,13 @@ def _rows(file: TextFile, layout: _Layout, request: Request) -> Iterator[Floats]
 
 
 def _table(file: TextFile, layout: _Layout, rows: Floats) -> HitTable:
+    rows = np.where(abs(rows) < _LARGEST_VALUE, rows, np.nan)
     columns = dict(zip(layout.titles, rows.T, strict=True))
-    for title in ("coun", "ch"):
-        if title in columns and len(broken := columns[title][columns[title] % 1 > 0]):
+    # "1,380" reads as 1.38. No count is like that, and no hit is shorter than its rise time.
+    for title, least in (("coun", np.inf), ("ch", np.inf), ("duration", columns.get("rise", 0))):
+        if title in columns and len(broken := columns[title][(columns[title] % 1 > 0) & (columns[title] < least)]):
             raise InputError(
-                f"{file.path}: has {broken[0]:g} under {title.upper()}, which must be a whole number; "
+                f"{file.path}: has {broken[0]:g} under {title.upper()}, which cannot be right; "
                 "save the list without thousands separators, and with a title over every column"
             )
     channels = columns.get("ch", np.zeros(len(rows)))

@@ -6,6 +6,7 @@ Its name may give the channel and the time: TEST_CHANNEL_NUMBER_MICROSECONDS.txt
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
@@ -14,44 +15,52 @@ from cracktone_edge.arrays import Floats
 from cracktone_edge.readers.recorders.cutting import LONGEST_SINGLE_HIT, Recording
 from cracktone_edge.readers.request import Request, given_sample_rate_hz
 from cracktone_edge.readers.sources import waveform_name
+from cracktone_edge.readers.text import cells
 from cracktone_edge.readers.text.columns import Columns, single_column_line
-from cracktone_edge.readers.text.file import TextFile
+from cracktone_edge.readers.text.file import TextFile, open_text
 
-_FIXED_WIDTH_LINE = re.compile(rb"[ -]\d\.(\d{1,15})\r?\n")
-
-
-def read(file: TextFile, request: Request) -> Iterator[Hits]:
-    sample_rate_hz = given_sample_rate_hz(file.path, request)
-    name = waveform_name(file.path.name)
-    recording = Recording(file.path, sample_rate_hz, [1])
-    if name:
-        recording = Recording(file.path, sample_rate_hz, [name.channel], start_s=name.time_s, is_one_hit=True)
-    samples_v = _fixed_width_samples(file)
-    if samples_v is not None:
-        return recording.hits([samples_v[:, None]], request)
-    first_line = single_column_line(file) or 1
-    line = file.head[first_line - 1].rstrip()
-    return recording.hits(
-        Columns(first_line, line[-1] if line[-1] in ",;" else None, (0,)).rows(file, request), request
-    )
+_FIXED_WIDTH_LINE = re.compile(rb"[ -]\d\.(\d{1,14})\r?\n")
+_LONGEST_LINE = 19
 
 
-def _fixed_width_samples(file: TextFile) -> Floats | None:
+def read(file: Path | TextFile, request: Request) -> Iterator[Hits]:
+    path = file.path if isinstance(file, TextFile) else file
+    sample_rate_hz = given_sample_rate_hz(path, request)
+    if name := waveform_name(path.name):
+        recording = Recording(path, sample_rate_hz, [name.channel], start_s=name.time_s, is_one_hit=True)
+    else:
+        recording = Recording(path, sample_rate_hz, [1])
+    samples_v = _fixed_width_samples(path)
+    return recording.hits(_samples(path, request) if samples_v is None else [samples_v[:, None]], request)
+
+
+def _samples(path: Path, request: Request) -> Iterator[Floats]:
+    with open_text(path) as stream:
+        file = TextFile(path, stream)
+        file.check_ending()
+        first_line = single_column_line(file) or 1
+        last_character = file.head[first_line - 1].rstrip()[-1:]
+        columns = Columns(first_line, last_character if last_character in (",", ";") else None, (0,))
+        title = next((line for line in reversed(file.head[: first_line - 1]) if line.strip()), "")
+        unit_v = cells.unit_scale(title.lower(), "v") or 1.0
+        yield from (samples * unit_v for samples in columns.rows(file, request))
+
+
+def _fixed_width_samples(path: Path) -> Floats | None:
     """AEwin writes every line alike, as in " 0.00030518". Summing the digits is much quicker than parsing."""
-    if file.size_bytes > 20 * LONGEST_SINGLE_HIT:
-        return None
-    content = file.path.read_bytes()
+    with path.open("rb", buffering=0) as file:
+        content = file.read(_LONGEST_LINE * LONGEST_SINGLE_HIT + 1)
     first = _FIXED_WIDTH_LINE.match(content)
-    if first is None or len(content) % first.end():
+    if first is None or len(content) % first.end() or len(content) > first.end() * LONGEST_SINGLE_HIT:
         return None
     decimals = len(first[1])
     lowest, spans, place_values = _line_pattern(decimals, first[0][3 + decimals :])
-    places = np.frombuffer(content, np.uint8) - lowest[: len(content)] if len(content) <= len(lowest) else None
-    if places is None or (places > spans[: len(content)]).any():
+    places = np.frombuffer(content, np.uint8) - lowest[: len(content)]
+    if (places > spans[: len(content)]).any():
         return None
     places = places.reshape(-1, first.end())
     is_negative = places[:, 0] == ord("-") - ord(" ")
-    if (is_negative != (places[:, 0] > 0)).any():
+    if np.count_nonzero(is_negative) != np.count_nonzero(places[:, 0]):
         return None
     return np.asarray((places @ place_values) / np.where(is_negative, -(10.0**decimals), 10.0**decimals))
 

@@ -8,15 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from cracktone_bridge.hit_stream import HIT_DEFINITION_US
 from cracktone_edge.acoustic.alignment import onsets
 from cracktone_edge.acoustic.hits import Hits
-from cracktone_edge.arrays import Floats
+from cracktone_edge.arrays import Floats, Integers
 from cracktone_edge.readers.hit_batches import rebatched
 from cracktone_edge.readers.request import MAX_HIT_SAMPLES, Request, check_recording
 
 LONGEST_SINGLE_HIT = 2**14
 _DEFAULT_QUIET_S = 100e-6
 _LEAST_QUIET_SAMPLES = 256
+_QUIET_SHARE_OF_HIT = 0.5
 _LONGEST_BURST = 2**18
 _LEAD_SAMPLES = 256
 _OPENING_SAMPLES = 2**20  # from which the noise is measured
@@ -117,6 +119,9 @@ class _Cutter:
             round(default if time_us is None else time_us * 1e-6 * sample_rate_hz)
             for time_us in (options.hit_definition_us, options.lockout_us)
         )
+        self._longest_quiet = self._quiet
+        if options.hit_definition_us is None:
+            self._longest_quiet = max(self._quiet, round(HIT_DEFINITION_US * 1e-6 * sample_rate_hz))
         self._lead, self._length = _LEAD_SAMPLES, None
         if window:
             scale = sample_rate_hz / window.sample_rate_hz
@@ -136,19 +141,31 @@ class _Cutter:
         hits, pending = [], len(buffer)
         while (index := np.searchsorted(crossings, self._armed_from - self._buffer_start)) < len(crossings):
             start = int(crossings[index])
-            end = min(int(ends[np.searchsorted(ends, start)]), start + _LONGEST_BURST)
+            end, quiet = self._end(start, crossings, ends)
             first = self._onset(buffer[start : end + 1]) + start - self._lead
             length = self._length or 1 << max(10, (end - first).bit_length())
-            if len(chunk_v) and max(first + length, end + min(self._quiet, _LONGEST_BURST) + 1) > len(buffer):
+            if len(chunk_v) and max(first + length, end + min(quiet, _LONGEST_BURST) + 1) > len(buffer):
                 pending = start
                 break
             waveform_v = np.full(length, self._baseline_v, buffer.dtype)
             waveform_v[: len(buffer) - first] = buffer[first : first + length]
             hits.append((self._buffer_start + start, waveform_v))
-            self._armed_from = self._buffer_start + end + 1 + self._quiet + self._lockout
+            self._armed_from = self._buffer_start + end + 1 + quiet + self._lockout
         self._buffer = buffer[pending - self._lead :]
         self._buffer_start += pending - self._lead
         return hits
+
+    def _end(self, start: int, crossings: Integers, ends: Integers) -> tuple[int, int]:
+        """A hit's last crossing, and the quiet time that ends it. `ends` are the crossings that a short quiet follows.
+
+        The longer a hit rings, the longer the gaps in its tail. So by default the quiet time grows with the hit.
+        """
+        for end in map(int, ends[np.searchsorted(ends, start) :]):
+            quiet = min(max(self._quiet, round(_QUIET_SHARE_OF_HIT * (end - start))), self._longest_quiet)
+            following = np.searchsorted(crossings, end) + 1
+            if end - start >= _LONGEST_BURST or following == len(crossings) or crossings[following] - end > quiet:
+                break
+        return min(end, start + _LONGEST_BURST), quiet
 
     def _onset(self, burst_v: Floats) -> int:
         """Where a hit crosses the threshold depends on its strength; where it passes a share of its peak does not."""

@@ -20,6 +20,7 @@ _DIGIT = re.compile(r"\d")
 _TITLES = re.compile(r"\W*(freq|time|t\b|f\b)\D*(s\d\d\D*)?$", re.IGNORECASE)
 _LEAST_BARE_SAMPLES = 16
 _ONE_NUMBER = re.compile(r"""[\s"']*([-+\u2212]?(?:\d+|(?=\.\d)))([.,]\d+|\.)?([eE][-+]?\d+)?"?[\s,;]*""")
+_STATES_A_TIME_BASE = re.compile(r"(rate|interval|inc|delta|dt|fs|hz)\D{0,12}[=:,;\t]\s*\d|\d ?[kmg]?hz", re.IGNORECASE)
 _COMMENT_MARKS = ("#", "!", "%", "//")
 _SMALL_FILE_BYTES = 2**15
 _MOST_VALUES_AT_ONCE = 2**24
@@ -152,13 +153,19 @@ def _from_first_row(file: TextFile, columns: Columns) -> Columns:
     return Columns(first_line, columns.separator, columns.used)
 
 
+def _starts_as_value(line: str) -> bool:
+    return bool(_STARTS_AS_NUMBER.match(line)) or cells.number_or_nan(line) is not None
+
+
 def single_column_line(file: TextFile) -> int | None:
     """Where a file that is just one column of numbers starts, beneath at most a few lines of titles."""
     lines = [(number, line) for number, line in enumerate(file.head[:40], 1) if line.strip(" \t,;")]
-    first = next((at for at, (_, line) in enumerate(lines[:6]) if _STARTS_AS_NUMBER.match(line)), len(lines))
+    first = next((at for at, (_, line) in enumerate(lines[:6]) if _starts_as_value(line)), len(lines))
     found = [_ONE_NUMBER.fullmatch(line) for _, line in lines[first : first + _LEAST_BARE_SAMPLES]]
     numbers = [number for number in found if number]
-    if len(numbers) < _LEAST_BARE_SAMPLES:
+    if len(numbers) < _LEAST_BARE_SAMPLES - 2 or not found[1]:  # the reader will name the line of a fault
+        return None
+    if any(_STATES_A_TIME_BASE.search(line) for _, line in lines[:first]):  # not to be overruled by the user's rate
         return None
     # "0,12" may be a decimal comma. But "0,12", "1,15", "2,11" and so on are two columns.
     if all((number[2] or "").startswith(",") for number in numbers):
