@@ -30,6 +30,7 @@ def write_report(
     *,
     model: _Path | None = None,
     clusters: int | None = None,
+    keep_window: bool = False,
     load: _Path | None = None,
     load_offset_s: float | None = None,
     load_column: str | None = None,
@@ -44,6 +45,7 @@ def write_report(
         options: What the files do not state, and the filters.
         model: A model folder that judges the hits. Without it they are clustered, each channel on its own.
         clusters: How many clusters to make. By default the hits decide.
+        keep_window: Cluster the whole records. By default they are cut as `ae train` cuts them, to suit the board.
         load: The test machine's log. Without it, a parametric input stands for the load.
         load_offset_s: The recorder's time, in seconds, when the log's clock read zero. By default it is estimated
             from a parametric input, or else taken as 0.
@@ -73,7 +75,9 @@ def write_report(
     test = read_test(paths, options)
     finding = find_load(test.table, log, load_offset_s, load_column)
     if given is None:
-        clusterings = train_clusterings(test.table, test.waveforms, clusters, options.pool_channels)
+        clusterings = train_clusterings(
+            test.table, test.waveforms, clusters, pool_channels=options.pool_channels, keep_window=keep_window
+        )
     else:
         clusterings = [Clustering(None, given)]
     labelling = label_hits(test.table, test.waveforms, clusterings)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_host.acoustic.preparation import evenly
 from cracktone_host.acoustic.report.labelling import Portrait
 from cracktone_host.acoustic.report.load import Load
@@ -22,10 +22,10 @@ _COLOURS = (
     *("#6a3d9a", "#8c510a", "#a6a600", "#b2182b", "#01665e", "#08306b"),
 )
 _MARKERS = "os^Dv<>P*hp"
-_LOAD_COLOUR = "#555555"
+_LOAD_COLOUR = "#333333"
 _WIDTH_IN = 9.0
 _DOTS_PER_INCH = 150
-_LEGEND_COLUMNS = 5
+_LEGEND_CHARACTERS = 126
 _SCATTER_CELLS = (260, 150)
 _CURVE_STEPS = 600
 _DWELL_SAMPLES = 20_000
@@ -54,11 +54,12 @@ class Course:
     times_s: Floats | None
     """None where the files give no times, and the hits' order stands in for them."""
     load: Load | None
-    hit_count: int
+    plotted: Flags
+    """The hits whose times and loads set the ends of the axes."""
 
     @property
     def progress(self) -> Floats:
-        return np.arange(1.0, self.hit_count + 1) if self.times_s is None else self.times_s
+        return np.arange(1.0, len(self.plotted) + 1) if self.times_s is None else self.times_s
 
 
 def in_display_unit(load: Load) -> Load:
@@ -70,6 +71,7 @@ def in_display_unit(load: Load) -> Load:
 
 def amplitude_figure(course: Course, series: Sequence[Series], amplitudes_db: Floats) -> Figure:
     """A point for each hit. Where points would cover each other, one of them, taken at random, stands for all."""
+    size = float(np.clip(9 - 1.9 * np.log10(sum(len(part.rows) for part in series)), 1.6, 4.5))
 
     def draw(axes: Axes, x: Floats, _against_load: bool) -> None:
         rows = np.concatenate([part.rows for part in series])
@@ -78,11 +80,10 @@ def amplitude_figure(course: Course, series: Sequence[Series], amplitudes_db: Fl
         rows, owners = rows[known], owners[known]
         shown = _one_in_each_cell(x[rows], amplitudes_db[rows])
         rows, owners = rows[shown], owners[shown]
-        size = float(np.clip(9 - 1.9 * np.log10(len(rows) + 1), 1.5, 4.5))
         for index in np.argsort(-np.bincount(owners, minlength=len(series))):  # the rarest on top
             part, own = series[index], rows[owners == index]
-            edge = 0.8 if part.marker in "x+" else 0
-            axes.plot(x[own], amplitudes_db[own], part.marker, color=part.colour, ms=size, mew=edge, alpha=0.85)
+            own_size, edge = (size + 1.5, 0.8) if part.marker in "x*" else (size, 0)
+            axes.plot(x[own], amplitudes_db[own], part.marker, color=part.colour, ms=own_size, mew=edge)
 
     return _against_time_and_load(course, series, "Amplitude (dB)", draw)
 
@@ -109,14 +110,25 @@ def rate_figure(course: Course, series: Sequence[Series]) -> Figure:
 
 
 def cumulative_figure(course: Course, series: Sequence[Series], weights: Floats | None, title: str) -> Figure:
-    """The running total of `weights`, or of hits. Against load it follows the test, so a hold is a vertical line."""
-    weights_or_ones = np.ones(course.hit_count) if weights is None else np.nan_to_num(weights)
+    """The running total of `weights`, or of hits.
+
+    Against load it follows the test, so a hold is a vertical line. Under a cyclic load it is the total up to each load.
+    """
+    weights_or_ones = np.ones(len(course.plotted)) if weights is None else np.nan_to_num(weights)
     totals = [np.cumsum(weights_or_ones[part.rows]) for part in series]
     ends = [total[-1] for total in totals if len(total) and total[-1] > 0]
     is_logarithmic = weights is not None and bool(ends) and max(ends) > _LOG_SCALE_RATIO * min(ends)
     all_rows = np.concatenate([part.rows for part in series])
 
     def draw(axes: Axes, x: Floats, against_load: bool) -> None:
+        if against_load and course.load and course.load.is_cyclic:
+            edges = np.linspace(np.nanmin(x), np.nanmax(x), _CURVE_STEPS + 1)
+            for part in series:
+                sums = np.histogram(
+                    x[part.rows], _CURVE_STEPS, (edges[0], edges[-1]), weights=weights_or_ones[part.rows]
+                )[0]
+                axes.plot(edges[1:], sums.cumsum(), color=part.colour, lw=1.5)
+            return
         # Every curve passes through the same moments, so that all follow the load between a rare cluster's hits.
         known = np.sort(all_rows[np.isfinite(x[all_rows])])
         moments = known[_turning_points(x[known])]
@@ -135,7 +147,7 @@ def cumulative_figure(course: Course, series: Sequence[Series], weights: Floats 
     figure = _against_time_and_load(course, series, title, draw, from_zero=not is_logarithmic, whole=weights is None)
     if is_logarithmic:
         figure.axes[0].set_yscale("log")
-        figure.axes[0].set_ylim(min(ends) / 100, max(ends) * 2)
+        figure.axes[0].set_ylim(max(min(ends) / 300, max(ends) / 1e7), max(ends) * 2)
         figure.axes[0].yaxis.set_minor_locator(NullLocator())
         _plain_log_labels(figure.axes[0])
     return figure
@@ -143,7 +155,7 @@ def cumulative_figure(course: Course, series: Sequence[Series], weights: Floats 
 
 def amplitude_distribution_figure(series: Sequence[Series], amplitudes_db: Floats) -> Figure:
     """A stacked histogram, and beside it the number of hits at or above each amplitude."""
-    figure, (histogram, exceedance) = _figure(series, columns=2, gap_in=0.85)
+    figure, (histogram, exceedance) = _figure(series, columns=2, gap_in=1.05)
     values = [amplitudes_db[part.rows][np.isfinite(amplitudes_db[part.rows])] for part in series]
     pooled = np.concatenate(values)
     width_db = max(1 if len(pooled) > 1000 else 2, np.ceil(np.ptp(pooled) / 150))
@@ -158,6 +170,7 @@ def amplitude_distribution_figure(series: Sequence[Series], amplitudes_db: Float
         exceedance.plot(edges[:-1][above > 0] + 0.5, above[above > 0], color=part.colour, marker=part.marker, ms=2.5)
     histogram.set(xlabel="Amplitude (dB)", ylabel=f"Hits in each {width_db:g} dB")
     histogram.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    histogram.yaxis.set_major_formatter("{x:,.0f}")
     exceedance.set(xlabel="Amplitude (dB)", ylabel="Hits at or above it", yscale="log", xlim=histogram.get_xlim())
     exceedance.set_ylim(0.7, max(12, 1.5 * max(map(len, values))))
     exceedance.yaxis.set_minor_locator(NullLocator())
@@ -174,8 +187,12 @@ def portrait_figure(portraits: Sequence[tuple[Series, Portrait]]) -> Figure:
         len(portraits),
         columns,
         width_ratios=[1.5] + [1] * (columns - 1),
-        **{"left": 0.08, "right": 0.985, "top": 1 - 0.3 / height_in, "bottom": 0.55 / height_in},
-        **{"wspace": 0.36, "hspace": 0.5},
+        left=0.08,
+        right=0.985,
+        top=1 - 0.3 / height_in,
+        bottom=0.55 / height_in,
+        wspace=0.36,
+        hspace=0.5,
     )
     lowest_db = max(-60, min(np.percentile(portrait.spectrum_db[1], 5) for _, portrait in portraits) - 5)
     highest_db = max(portrait.spectrum_db[2].max() for _, portrait in portraits) + 2
@@ -197,7 +214,7 @@ def portrait_figure(portraits: Sequence[tuple[Series, Portrait]]) -> Figure:
             axes.plot(hit.times_us[shown], 1e3 * hit.waveform_v[shown], color=part.colour, lw=0.6)
             axes.set(xlim=hit.times_us[[0, -1]], ylim=(-reach_mv, reach_mv), xlabel="Time (µs)" if is_last else "")
             axes.set_title(f"Hit {hit.row + 1:,} (mV)", loc="left", y=1, fontsize=9)
-            axes.locator_params(nbins=3)
+            axes.locator_params(nbins=4)
     return figure
 
 
@@ -220,10 +237,11 @@ def _against_time_and_load(
         panels[1].tick_params(labelleft=False)
         draw(panels[1], load.at_hits, True)
         panels[1].set_xlabel(_shortened(load.title))
-        panels[1].set_xlim(_padded(load.at_hits, load.history))
+        panels[1].set_xlim(_padded(load.at_hits[course.plotted], load.history))
     draw(over_time, course.progress, False)
     over_time.set(xlabel="Hit, in the order read" if course.times_s is None else "Time (s)", ylabel=title)
-    over_time.set_xlim(_padded(course.progress))
+    over_time.set_xlim(_padded(course.progress[course.plotted]))
+    over_time.ticklabel_format(axis="x", style="plain", useOffset=False)
     if from_zero:
         over_time.set_ylim(bottom=0)
     if whole:
@@ -232,7 +250,14 @@ def _against_time_and_load(
     if load and has_history:
         twin = over_time.twinx()
         shown = _turning_points(load.history)
-        twin.plot(load.history_times_s[shown], load.history[shown], color=_LOAD_COLOUR, lw=0.9, ls="--")
+        twin.plot(
+            load.history_times_s[shown],
+            load.history[shown],
+            color=_LOAD_COLOUR,
+            lw=1.1,
+            ls="--",
+            alpha=0.25 if load.is_cyclic else 1,
+        )
         twin.set_ylim(_padded(load.history))
         twin.set_ylabel(_shortened(load.title), color=_LOAD_COLOUR, fontsize=9)
         twin.tick_params(colors=_LOAD_COLOUR, labelsize=9)
@@ -246,9 +271,9 @@ def _figure(
     handles: list[Artist] = [Line2D([], [], color=part.colour, marker=part.marker, ms=6, ls="") for part in series]
     names = [_shortened(part.name) for part in series]
     if load:
-        handles.append(Line2D([], [], color=_LOAD_COLOUR, lw=0.9, ls="--"))
+        handles.append(Line2D([], [], color=_LOAD_COLOUR, lw=1.1, ls="--"))
         names.append(_shortened(load.name))
-    legend_columns = _LEGEND_COLUMNS + 2 if max(map(len, names)) < 13 else _LEGEND_COLUMNS - (max(map(len, names)) > 20)
+    legend_columns = _LEGEND_CHARACTERS // (max(map(len, names)) + 8)
     legend_in = 0.22 + 0.2 * -(-len(names) // legend_columns)
     figure = Figure(figsize=(_WIDTH_IN, 2.85 + legend_in), dpi=_DOTS_PER_INCH)
     height_in, left_in, right_in = figure.get_figheight(), 0.9, 0.2
@@ -281,7 +306,7 @@ def _styled(axes: Axes) -> Axes:
 
 def _plain_log_labels(axes: Axes) -> None:
     """The usual labels of a logarithmic axis are formulas, and formulas are off for the sake of users' text."""
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:,.0f}" if 1 <= y <= 1e6 else f"{y:.0e}"))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:,.0f}" if y >= 1 else f"{y:g}"))
 
 
 def _shortened(name: str) -> str:
@@ -305,7 +330,11 @@ def _time_at_load_s(load: Load, edges: Floats) -> Floats:
     steps = np.linspace(0, len(load.history) - 1, max(_DWELL_SAMPLES, len(load.history)))
     times_s, values = (np.interp(steps, np.arange(len(load.history)), y) for y in (load.history_times_s, load.history))
     middles = (values[1:] + values[:-1]) / 2
-    return np.histogram(middles, len(edges) - 1, (edges[0], edges[-1]), weights=np.diff(times_s))[0]
+    spent_s = np.histogram(middles, len(edges) - 1, (edges[0], edges[-1]), weights=np.diff(times_s))[0]
+    # A parametric input is known only from the first hit on, so most of the time in that hit's band is missing.
+    first = int(np.clip(np.searchsorted(edges, values[0], side="right") - 1, 0, len(spent_s) - 1))
+    spent_s[first] = max(spent_s[first], np.median(spent_s))
+    return spent_s
 
 
 def _one_in_each_cell(x: Floats, y: Floats) -> Integers:

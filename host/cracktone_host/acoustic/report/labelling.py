@@ -18,6 +18,7 @@ from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Flags, Floats, Integers, Texts
 from cracktone_edge.model import UNKNOWN, Model
 from cracktone_edge.readers.hit_batches import joined
+from cracktone_host.acoustic.board_window import training_window
 from cracktone_host.acoustic.preparation import MAX_TRAINING_HITS
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ _PORTRAIT_HITS = 200
 _PORTRAIT_SAMPLES = 2**20
 _LEAST_PORTRAIT_HITS = 10
 _TYPICAL_HITS = 3
+_FADED_ENERGY_SHARE = 0.95
 _SPECTRUM_BANDS = 100
 _SPECTRUM_RANGE_DB = 30
 
@@ -99,7 +101,7 @@ class Labelling:
 
 
 def train_clusterings(
-    table: HitTable, waveforms: Waveforms, clusters: int | None, pool_channels: bool
+    table: HitTable, waveforms: Waveforms, clusters: int | None, *, pool_channels: bool, keep_window: bool
 ) -> list[Clustering]:
     """Cluster each channel on its own, since hits differ more by sensor than by source, unless asked to pool them."""
     usable = table.has_waveform & (table.flags == "")
@@ -109,7 +111,7 @@ def train_clusterings(
     if not channels:
         return []
     samples = _training_samples(table, waveforms, usable, channels)
-    return [_trained(channel, samples.pop(channel, []), clusters) for channel in channels]
+    return [_trained(channel, samples.pop(channel, []), clusters, keep_window) for channel in channels]
 
 
 def label_hits(table: HitTable, waveforms: Waveforms, clusterings: Sequence[Clustering]) -> Labelling:
@@ -148,8 +150,8 @@ def _training_samples(
     """All the usable hits of each channel, or as many as training takes, drawn at random from the whole test."""
     ranks = np.full(len(table), len(table))
     for channel in channels:
-        rows = np.flatnonzero(usable & Clustering(channel, None).covers(table.channels))
-        ranks[rows] = np.random.default_rng(0).permutation(len(rows))
+        own = usable & Clustering(channel, None).covers(table.channels)
+        ranks[own] = np.random.default_rng(0).permutation(int(own.sum()))
     samples: dict[int | None, list[Hits]] = defaultdict(list)
     for rows, hits in waveforms():
         most = min(MAX_TRAINING_HITS, max(_TRAINING_SAMPLES // len(channels) // hits.window.samples, _PORTRAIT_HITS))
@@ -160,7 +162,7 @@ def _training_samples(
     return samples
 
 
-def _trained(channel: int | None, parts: list[Hits], clusters: int | None) -> Clustering:
+def _trained(channel: int | None, parts: list[Hits], clusters: int | None, keep_window: bool) -> Clustering:
     if not parts:
         return Clustering(channel, None, obstacle="every hit with a waveform is flagged")
     from cracktone_host.acoustic import clustering
@@ -169,7 +171,7 @@ def _trained(channel: int | None, parts: list[Hits], clusters: int | None) -> Cl
         if len({part.window for part in parts}) > 1:
             window = common_window(parts)
             parts = [fit_hits(part, window, have_ended=True) for part in parts]
-        hits = joined(parts)
+        hits = training_window(joined(parts), keep_window=keep_window)
         parts.clear()
         trained = clustering.train(hits, clusters, pool_channels=True)
     except InputError as error:  # too few hits or too short ones: the rest of the report is still of use
@@ -217,9 +219,11 @@ class _Examples:
             levels_db = _band_levels_db(powers[name], edges_hz)
             spectrum_db = np.percentile(levels_db, [10, 50, 90], axis=0)
             distances = np.linalg.norm(10 ** (levels_db / 20) - 10 ** (spectrum_db[1] / 20), axis=1)
-            typical = sorted((kept[place] for place in np.argsort(distances)[:_TYPICAL_HITS]), key=lambda one: one.row)
+            closest = [kept[place] for place in np.argsort(distances)[: max(len(kept) // 10, _TYPICAL_HITS)]]
+            # A record may hold a second burst, which would not show what one hit looks like.
+            typical = sorted(closest, key=lambda example: _fading_sample(example.hit))[:_TYPICAL_HITS]
             middles_hz = (edges_hz[1:] + edges_hz[:-1]) / 2
-            portraits[name] = Portrait(middles_hz, spectrum_db, [_typical_hit(example) for example in typical])
+            portraits[name] = Portrait(middles_hz, spectrum_db, sorted(map(_typical_hit, typical)))
         return portraits
 
 
@@ -235,7 +239,19 @@ def _band_levels_db(curves: Iterable[tuple[Floats, Floats]], edges_hz: Floats) -
     return np.asarray(10 * np.log10(shares.clip(1e-9)))
 
 
+def _centred(hit: Hits) -> Floats:
+    return np.asarray(hit.waveforms_v[0] - np.median(hit.waveforms_v[0]), np.float64)
+
+
+def _fading_sample(hit: Hits) -> int:
+    """The sample by which most of a hit's energy has come."""
+    energies = np.cumsum(_centred(hit) ** 2)
+    return int(np.searchsorted(energies, _FADED_ENERGY_SHARE * energies[-1]))
+
+
 def _typical_hit(example: _Example) -> TypicalHit:
+    """Without the long quiet end that some records have."""
     hit = example.hit
-    times_us = (np.arange(hit.window.samples) - (hit.pretrigger_samples or 0)) / hit.sample_rate_hz * 1e6
-    return TypicalHit(example.row, times_us, hit.waveforms_v[0] - np.median(hit.waveforms_v[0]))
+    waveform_v = _centred(hit)[: max(2 * _fading_sample(hit), hit.window.samples // 8, 2)]
+    times_us = (np.arange(len(waveform_v)) - (hit.pretrigger_samples or 0)) / hit.sample_rate_hz * 1e6
+    return TypicalHit(example.row, times_us, waveform_v)

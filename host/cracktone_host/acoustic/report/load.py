@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hit_table import HitTable
-from cracktone_edge.arrays import Floats
+from cracktone_edge.acoustic.screening import SELF_TEST
+from cracktone_edge.arrays import Flags, Floats
 from cracktone_edge.readers.load_log import LoadLog
 from cracktone_host.acoustic.preparation import evenly
 
@@ -16,6 +18,8 @@ _COUNTERS = ("pctd", "pcta")
 """Vallen's parametric inputs that count cycles."""
 _DEAD_INPUT_STEPS = 256
 _DEAD_INPUT_REVERSALS = 5
+_CYCLE_HITS = 500
+_MOST_DRAWN_CYCLES = 6
 _OFFSET_HITS = 400
 _OFFSET_TRIALS = 2000
 _OFFSET_FEWEST_HITS = 10
@@ -38,6 +42,13 @@ class Load:
     history: Floats
     offset_s: float | None = None
     """For a test machine's log: the recorder's time when the log's clock read zero."""
+
+    @cached_property
+    def is_cyclic(self) -> bool:
+        """Whether it goes up and down too often for a plot against it to follow the test."""
+        known = self.at_hits[np.isfinite(self.at_hits)]
+        known = known[np.sort(np.random.default_rng(0).permutation(len(known))[:_CYCLE_HITS])]
+        return bool(len(known) and np.abs(np.diff(known)).sum() > 2 * _MOST_DRAWN_CYCLES * np.ptp(known))
 
     @property
     def title(self) -> str:
@@ -62,6 +73,12 @@ class LoadFinding:
     cautions: list[str]
 
 
+def plotted_hits(table: HitTable) -> Flags:
+    """All but the self-test pulses, which come before or after the test. If there is nothing else, those."""
+    is_emission: Flags = table.flags != SELF_TEST
+    return is_emission if is_emission.any() else ~is_emission
+
+
 def find_load(table: HitTable, log: LoadLog | None, offset_s: float | None, column: str | None) -> LoadFinding:
     """Take the load from the log if there is one, and otherwise from the first parametric input that is live.
 
@@ -72,13 +89,14 @@ def find_load(table: HitTable, log: LoadLog | None, offset_s: float | None, colu
         column: Without a log, the parametric input to use.
     """
     live = [name for name, values in table.parametrics.items() if name not in _COUNTERS and is_live(values)]
-    dead = [name.upper() for name in table.parametrics if name not in (*live, *_COUNTERS)]
-    notes = [f"{' and '.join(dead)} hardly changed, as if nothing was connected."] if dead else []
+    chosen = [_named_parametric(table.parametrics, column)] if column is not None and log is None else []
+    dead = [name.upper() for name in table.parametrics if name not in (*live, *chosen, *_COUNTERS)]
+    notes = [f"{name} hardly changes, as if nothing was connected, so it is not used." for name in dead]
     if log is not None:
         return _finding_from_log(table, log, offset_s, live, notes)
     if column is None and not live:
         return LoadFinding(None, [*notes, "There is no load to plot against; --load adds the test machine's log."], [])
-    name = live[0] if column is None else _named_parametric(table.parametrics, column)
+    name = (chosen or live)[0]
     values = table.parametrics[name]
     if not np.isfinite(values).any():
         raise InputError(f"the parametric input {name} has no value at any hit")
@@ -88,7 +106,7 @@ def find_load(table: HitTable, log: LoadLog | None, offset_s: float | None, colu
     )
     if others := [other for other in live if other != name]:
         notes.append(f"To use {' or '.join(others)} instead, give --load-column.")
-    known = np.isfinite(table.times_s) & np.isfinite(values)
+    known = np.isfinite(table.times_s) & np.isfinite(values) & plotted_hits(table)
     return LoadFinding(Load(name.upper(), "as recorded", values, table.times_s[known], values[known]), notes, [])
 
 
@@ -99,18 +117,18 @@ def _finding_from_log(
     if not timed.any():
         raise InputError("the hits have no times, so they cannot be matched with a load log; leave out --load")
     notes, cautions = [*log.notes, *notes], []
+    estimates = ((name, estimate_offset(log, table.times_s, table.parametrics[name])) for name in live)
     if offset_s is not None:
         notes.append(f"The log's clock read zero at {offset_s:g} s on the recorder's clock, as given.")
-    elif estimates := [(name, estimate_offset(log, table.times_s, table.parametrics[name])) for name in live]:
-        if found := [(name, estimate) for name, estimate in estimates if estimate]:
-            name, estimate = min(found, key=lambda pair: pair[1].doubt_s)
-            offset_s = round(estimate.offset_s, 3)
-            notes.append(
-                f"The log's clock read zero at {offset_s:.2f} s on the recorder's clock, give or take "
-                f"{estimate.doubt_s:.2g} s. That was estimated by matching the rise of {name.upper()} to its peak "
-                "with that of the logged load; --load-offset sets another."
-            )
-    if offset_s is None:
+    elif found := [(name, estimate) for name, estimate in estimates if estimate]:
+        name, estimate = min(found, key=lambda pair: pair[1].doubt_s)
+        offset_s = round(estimate.offset_s, 3)
+        notes.append(
+            f"The log's clock read zero at {offset_s:.3f} s on the recorder's clock, give or take "
+            f"{estimate.doubt_s:.2g} s. That was estimated by matching the rise of {name.upper()} to its peak "
+            "with that of the logged load; --load-offset sets another."
+        )
+    else:
         offset_s = 0.0
         why = "No parametric input shows it beyond doubt" if live else "No parametric input follows the load"
         cautions.append(

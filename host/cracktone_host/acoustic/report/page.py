@@ -7,13 +7,14 @@ from importlib.metadata import version
 import numpy as np
 from matplotlib.figure import Figure
 
-from cracktone_edge.acoustic.screening import NO_PRETRIGGER, SELF_TEST
+from cracktone_edge.acoustic.screening import CLIPPED, FAULTS, NO_PRETRIGGER, SELF_TEST
 from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_edge.model import UNKNOWN
 from cracktone_host.acoustic.report import charts
 from cracktone_host.acoustic.report.analysis import Analysis
 from cracktone_host.acoustic.report.charts import Course, Series, numbered_series
 from cracktone_host.acoustic.report.labelling import NO_WAVEFORM, NOT_CLUSTERED, Clustering
+from cracktone_host.acoustic.report.load import plotted_hits
 from cracktone_host.page import Page
 
 GENERATOR = "cracktone ae report"
@@ -25,9 +26,11 @@ _CAUTION = (
     "the path to it shape too. Confirm what a cluster is by other means before you name it."
 )
 _FLAG_MEANINGS = {
-    SELF_TEST: "The recorder made them, so they are left out of the clusters, the rates and the totals.",
+    SELF_TEST: "The recorder made them, so they get no cluster, and are plotted only if there is nothing else.",
     NO_PRETRIGGER: "Each record starts in the middle of a signal, so they are counted but given no cluster.",
-    "clipped": "They are counted but given no cluster, and their true amplitude and energy are higher than shown.",
+    FAULTS[
+        CLIPPED
+    ]: "They are counted but given no cluster, and their true amplitude and energy are higher than shown.",
 }
 _FILTER_WORDS = {
     "time_s": ("time", " s"),
@@ -40,6 +43,8 @@ _JOULES_PER_V2S = 1e-4
 _ENERGY_UNITS = ((1e-6, "µJ"), (1e-9, "nJ"), (1e-12, "pJ"), (1e-15, "fJ"), (1e-18, "aJ"))
 _ONSET_SHARES = (0.05, 0.5)
 _MOST_NOTES = 20
+_FEW_POINTS = 1000
+_SATURATED_RUN_HITS = 100
 
 
 def report_html(analysis: Analysis, simulated: bool = False) -> str:
@@ -55,23 +60,43 @@ def findings(analysis: Analysis) -> list[tuple[str, bool]]:
     if len(channels) > 1:
         opening += f", in {_counted(len(np.unique(table.events)), 'event')}"
     if len(times_s):
-        opening += f", from {times_s[0]:,.1f} to {times_s[-1]:,.1f} s"
+        first, last = (f"{time_s:,.1f}" for time_s in times_s[[0, -1]])
+        opening += f", at {first} s" if first == last else f", from {first} to {last} s"
     sentences = [(f"{opening}.", False)]
+    amplitudes_db = np.where(table.flags == SELF_TEST, np.nan, table.features["amplitude_db"])
+    if np.isfinite(amplitudes_db).any():
+        loudest = int(np.nanargmax(amplitudes_db))
+        when = f" at {table.times_s[loudest]:,.1f} s" if np.isfinite(table.times_s[loudest]) else ""
+        sentences.append((f"The highest amplitude is {amplitudes_db[loudest]:.0f} dB{when}.", False))
+    if analysis.load_path and analysis.load.load:
+        load = charts.in_display_unit(analysis.load.load)
+        peak = np.abs(load.history).argmax()
+        value = f"{_number(load.history[peak], _decimals_for(load.history))} {load.unit}".strip()
+        sentences.append((f"The load peaks at {value}, at {load.history_times_s[peak]:,.1f} s.", False))
     if self_tests := int((table.flags == SELF_TEST).sum()):
-        share = "All of them" if self_tests == len(table) else f"{self_tests:,} of them"
+        share = "All the hits" if self_tests == len(table) else f"Hits left out of the plots: {self_tests:,}. They"
         sentences.append((f"{share} are the recorder's self-test pulses, not emission from the specimen.", True))
     if not table.has_waveform.any():
         sentences.append(("The files hold no waveforms, so the hits are not clustered.", False))
-    elif len(clusterings) > 1:
+    elif sum(clustering.model is not None for clustering in clusterings) > 1:
         sentences.append(
             ("Each channel is clustered on its own, since hits differ more by sensor than by source.", False)
         )
 
     unclustered: dict[str, list[int]] = {}
+    undivided = [clustering for clustering in clusterings if clustering.model and len(clustering.names) == 1]
+    undivided = undivided if len(undivided) > 1 else []
+    for is_weak, cause in ((False, ""), (True, " That result is weak; the notes at the end of the page say why.")):
+        if own := [
+            part.channel or 0 for part in undivided if part.model and part.model.document["quality"]["weak"] == is_weak
+        ]:
+            sentences.append(
+                (f"There is only one cluster on {'each of ' * (len(own) > 1)}{_channels_text(own)}.{cause}", is_weak)
+            )
     for clustering in clusterings:
         if clustering.model is None:
             unclustered.setdefault(clustering.obstacle, []).extend(filter(None, [clustering.channel]))
-        else:
+        elif clustering not in undivided:
             sentences += _model_findings(analysis, clustering)
     for obstacle, own in unclustered.items():
         sentences.append(
@@ -110,10 +135,10 @@ class _Report:
         self._page = Page(title + (" (simulated)" if simulated else ""), GENERATOR)
         load = analysis.load.load and charts.in_display_unit(analysis.load.load)
         times_s = self._table.times_s if np.isfinite(self._table.times_s).any() else None
-        self._course = Course(times_s, load, len(self._table))
-        self._is_emission = self._table.flags != SELF_TEST
+        self._plotted = plotted_hits(self._table)
+        self._course = Course(times_s, load, self._plotted)
         self._amplitudes_db = self._table.features["amplitude_db"]
-        self._energies, self._energy_unit = _energies(self._table.features, self._is_emission)
+        self._energies, self._energy_unit = _energies(self._table.features, self._plotted)
         self._figure_count = 0
 
     def html(self) -> str:
@@ -128,37 +153,37 @@ class _Report:
         if any(clustering.model for clustering in clusterings):
             page.text(_CAUTION)
 
-        everywhere = np.ones(len(table), bool)
         by_channel = [
-            numbered_series(
-                f"channel {channel}", np.flatnonzero(self._is_emission & (table.channels == channel)), index
-            )
+            numbered_series(f"channel {channel}", np.flatnonzero(self._plotted & (table.channels == channel)), index)
             for index, channel in enumerate(np.unique(table.channels).tolist())
         ]
         by_channel = [part for part in by_channel if len(part.rows)]
         if len(clusterings) == 1 and clusterings[0].model and clusterings[0].channel is None:
             series = self._cluster_series(clusterings[0])
-            self._section("Cluster", series, everywhere)
+            self._section("Cluster", series)
             self._portraits([(part, part.name) for part in series], "Spectra and typical hits")
             if len(by_channel) > 1:
                 page.heading("Channels")
                 self._summary_table("Channel", by_channel)
         else:
-            self._section("Channel", by_channel, everywhere)
+            self._section("Channel", by_channel)
             self._channel_sections(by_channel)
         self._method()
         return page.html()
 
     def _cluster_series(self, clustering: Clustering) -> list[Series]:
-        labelling, own = self._analysis.labelling, self._is_emission & clustering.covers(self._table.channels)
+        labelling, own = self._analysis.labelling, self._plotted & clustering.covers(self._table.channels)
         series = [
             numbered_series(name, np.flatnonzero(labelling.labels == name), number)
             for number, name in enumerate(clustering.names)
         ]
-        unknown = own & (labelling.labels == UNKNOWN)
+        unknown, flags = own & (labelling.labels == UNKNOWN), self._table.flags
+        unflagged = unknown & (flags == "")
         others = [
-            Series(UNKNOWN, np.flatnonzero(unknown & self._table.has_waveform), "#444444", "x"),
-            Series(NO_WAVEFORM, np.flatnonzero(unknown & ~self._table.has_waveform), "#aaaaaa", "o"),
+            Series(UNKNOWN, np.flatnonzero(unflagged & self._table.has_waveform), "#888888", "x"),
+            Series(NO_WAVEFORM, np.flatnonzero(unflagged & ~self._table.has_waveform), "#c4c4c4", "o"),
+            Series(FAULTS[CLIPPED], np.flatnonzero(unknown & (flags == FAULTS[CLIPPED])), "#000000", "*"),
+            Series("flagged", np.flatnonzero(unknown & ~unflagged & (flags != FAULTS[CLIPPED])), "#c9b98f", "d"),
         ]
         return series + [part for part in others if len(part.rows)]
 
@@ -181,55 +206,61 @@ class _Report:
             self._page.heading(f"The clusters of channel {clustering.channel}")
             series = self._cluster_series(clustering)
             if clustering.channel in drawn:
-                self._section("Cluster", series, clustering.covers(table.channels), is_nested=True)
+                self._section("Cluster", series, is_nested=True)
                 self._portraits([(part, part.name) for part in series], "Spectra and typical hits", is_nested=True)
             else:
                 self._summary_table("Cluster", series)
                 self._page.text(f"For this channel's plots, make a report with --channel {clustering.channel}.")
 
-    def _section(self, kind: str, series: Sequence[Series], covered: Flags, is_nested: bool = False) -> None:
+    def _section(self, kind: str, series: Sequence[Series], is_nested: bool = False) -> None:
         """The tables and plots of some hits, divided into clusters or channels."""
-        page, course = self._page, self._course
-        heading = page.subheading if is_nested else page.heading
+        heading = self._page.subheading if is_nested else self._page.heading
         present = [part for part in series if len(part.rows)]
-        if present:
-            if not is_nested:
-                heading(f"{kind}s")
-            self._summary_table(kind, series)
-            heading(f"When each {kind.lower()} first appears" if kind == "Cluster" else "When the hits begin")
-            self._onset_table(kind, present)
-
-        progress = "time" if course.times_s is not None else "the order of the hits"
-        against = f"against {progress}" + (f" (left) and {course.load.name} (right)" if course.load else "")
+        rows = np.sort(np.concatenate([part.rows for part in present]))
+        has_amplitudes = bool(np.isfinite(self._amplitudes_db[rows]).any())
+        if not is_nested:
+            heading(f"{kind}s")
+        self._summary_table(kind, series)
+        heading("When each cluster first appears" if kind == "Cluster" else "When the hits begin")
+        clusters = {name for clustering in self._analysis.labelling.clusterings for name in clustering.names}
+        self._onset_table(kind, [part for part in present if part.name in clusters] or present)
         heading("Activity during the test")
-        self_tests = Series(SELF_TEST, np.flatnonzero(covered & ~self._is_emission), "#999999", "+")
-        has_amplitudes = bool(np.isfinite(self._amplitudes_db[covered]).any())
+        self._activity(present, rows, has_amplitudes)
         if has_amplitudes:
-            shown = [*present, self_tests] if len(self_tests.rows) else present
-            caption = f"The amplitude of each hit, {against}."
-            if covered.sum() > 5000:
-                caption += " Where points would cover each other, one taken at random stands for them."
-            self._figure(charts.amplitude_figure(course, shown, self._amplitudes_db), caption)
-        if not present:
-            return
-        if course.times_s is not None:
-            caption = f"The hit rate{', stacked,' if len(present) > 1 else ''} {against}."
-            if course.load:
-                caption += " On the right, the hits in each band are divided by the time that the test spent in it."
-            self._figure(charts.rate_figure(course, present), caption)
-        self._figure(charts.cumulative_figure(course, present, None, "Cumulative hits"), f"Cumulative hits {against}.")
-        if self._energies is not None:
-            title = f"Cumulative energy ({self._energy_unit})"
-            self._figure(
-                charts.cumulative_figure(course, present, self._energies, title), f"Cumulative energy {against}."
-            )
-        if np.isfinite(self._amplitudes_db[covered & self._is_emission]).any():
             heading("Amplitude distribution")
             self._figure(
                 charts.amplitude_distribution_figure(present, self._amplitudes_db),
                 f"The number of hits at each amplitude{', stacked' if len(present) > 1 else ''} (left), "
                 "and at or above it (right).",
             )
+
+    def _activity(self, series: Sequence[Series], rows: Integers, has_amplitudes: bool) -> None:
+        course, load = self._course, self._course.load
+        against = "against time" if course.times_s is not None else "against the order of the hits"
+        against += f" (left) and {load.name.replace('Load', 'load')} (right)." if load else "."
+        if has_amplitudes:
+            caption = f"The amplitude of each hit {against}"
+            if len(rows) > _FEW_POINTS:
+                caption += " Where points would cover each other, one taken at random stands for them."
+            self._figure(charts.amplitude_figure(course, series, self._amplitudes_db), caption)
+        if course.times_s is not None and np.ptp(self._table.events[rows]):
+            caption = f"The hit rate{', stacked,' if len(series) > 1 else ''} {against}"
+            if load:
+                caption += " On the right, the hits in each band are divided by the time that the test spent in it."
+            if dead_time_s := _limiting_dead_time_s(course.times_s[rows], self._table.channels[rows]):
+                caption += (
+                    f" Hits on one channel hardly ever come closer than {1e3 * dead_time_s:.3g} ms, and for long "
+                    "stretches they come about that often: the recorder may have limited the rate, and missed hits."
+                )
+            self._figure(charts.rate_figure(course, series), caption)
+        if load and load.is_cyclic:
+            against += " The load goes through many cycles, so the right shows the total at or below each load."
+        self._figure(charts.cumulative_figure(course, series, None, "Cumulative hits"), f"Cumulative hits {against}")
+        if self._energies is not None:
+            figure = charts.cumulative_figure(
+                course, series, self._energies, f"Cumulative energy ({self._energy_unit})"
+            )
+            self._figure(figure, f"Cumulative energy {against}")
 
     def _summary_table(self, kind: str, series: Sequence[Series]) -> None:
         total = sum(len(part.rows) for part in series)
@@ -256,6 +287,7 @@ class _Report:
     def _onset_table(self, kind: str, series: Sequence[Series]) -> None:
         """One stray hit can come long before the rest, so the table also gives when 5% and half of them had come."""
         times_s, load = self._course.times_s, self._course.load
+        time_decimals = 2 if times_s is None or np.nanmax(times_s) - np.nanmin(times_s) > 1 else 6
         header, rows = [kind], [[part.name] for part in series]
         for share in (0, *_ONSET_SHARES):
             moment = f"{share:.0%} of its hits" if share else "First hit"
@@ -263,7 +295,7 @@ class _Report:
             header += [f"{moment}: {load.title.replace(' (as recorded)', '')}"] if load else []
             for part, cells in zip(series, rows, strict=True):
                 row = _row_at_share(part.rows, share)
-                cells.append(f"{row + 1:,}" if times_s is None else _number(times_s[row], decimals=2))
+                cells.append(f"{row + 1:,}" if times_s is None else _number(times_s[row], time_decimals))
                 cells += [_number(load.at_hits[row], _decimals_for(load.at_hits))] if load else []
         self._page.table(header, rows)
 
@@ -275,8 +307,8 @@ class _Report:
         (self._page.subheading if is_nested else self._page.heading)(heading)
         caption = (
             "Left: the median spectrum of up to 200 hits, as each band's share of a hit's power, shaded from the 10th "
-            f"to the 90th percentile{', with the other medians in grey' if len(drawn) > 1 else ''}. Right: the hits "
-            "whose spectra are closest to that median, in mV at the sensor and numbered as in hits.csv."
+            f"to the 90th percentile{', with the other medians in grey' if len(drawn) > 1 else ''}. Right: hits "
+            "whose spectra are close to that median, in mV at the sensor and numbered as in hits.csv."
         )
         if len(drawn) > MAX_PORTRAITS:
             caption += f" Only the {MAX_PORTRAITS} with the most hits are shown."
@@ -374,6 +406,7 @@ def _clustering_notes(analysis: Analysis) -> list[str]:
     for clustering in labelling.clusterings:
         if clustering.model:
             place = "" if clustering.channel is None else f"Channel {clustering.channel}: "
+            notes += [("", place + clustering.model.document["quality"]["summary"])] if place else []
             notes += [(place, text) for text in clustering.model.document["quality"].get("capability", [])]
     if not notes:
         return []
@@ -395,6 +428,19 @@ def _energies(features: dict[str, Floats], counted: Flags) -> tuple[Floats | Non
         return joules / scale, unit
     counts = features.get("instrument_energy-counts")
     return (None if counts is None else counts.astype(np.float64)), "counts"
+
+
+def _limiting_dead_time_s(times_s: Floats, channels: Integers) -> float | None:
+    """The shortest usual gap between hits on the busiest channel, if long runs of hits come nearly that fast."""
+    counted = np.isfinite(times_s)
+    if counted.sum() <= _SATURATED_RUN_HITS:
+        return None
+    own_s = times_s[counted & (channels == np.bincount(channels[counted]).argmax())]
+    if len(own_s) <= _SATURATED_RUN_HITS:
+        return None
+    shortest_s = float(np.quantile(np.diff(own_s), 0.02))
+    fastest_run_s = (own_s[_SATURATED_RUN_HITS:] - own_s[:-_SATURATED_RUN_HITS]).min() / _SATURATED_RUN_HITS
+    return shortest_s if fastest_run_s < 1.5 * shortest_s else None
 
 
 def _row_at_share(rows: Integers, share: float) -> int:
@@ -419,7 +465,7 @@ def _counted(count: int, noun: str) -> str:
 
 def _percent(part: float, whole: float) -> str:
     share = part / whole if whole else 0
-    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def _decimals_for(values: Floats) -> int:

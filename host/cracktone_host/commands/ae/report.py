@@ -5,6 +5,7 @@ import click
 from cracktone_edge.readers.options import ReadOptions
 from cracktone_host.commands._options import PATH, data_argument
 from cracktone_host.commands._reading import whole_test_options
+from cracktone_host.commands.ae._training import keep_window_option
 
 
 @click.command()
@@ -12,6 +13,7 @@ from cracktone_host.commands._reading import whole_test_options
 @click.option("-o", "--output", required=True, type=PATH, metavar="DIR", help="The folder for index.html and hits.csv.")
 @click.option("--model", metavar="MODEL", help="Judge the hits with this model, instead of clustering them.")
 @click.option("--clusters", type=click.IntRange(1, 64), metavar="K", help="How many. Default: chosen from the hits.")
+@keep_window_option
 @click.option("--load", type=PATH, metavar="FILE", help="The test machine's log of load against time.")
 @click.option(
     "--load-offset",
@@ -30,6 +32,7 @@ def command(
     output: Path,
     model: str | None,
     clusters: int | None,
+    keep_window: bool,
     load: Path | None,
     load_offset: float | None,
     load_column: str | None,
@@ -50,6 +53,7 @@ def command(
         reading,
         model=model,
         clusters=clusters,
+        keep_window=keep_window,
         load=load,
         load_offset_s=load_offset,
         load_column=load_column,
