@@ -3,6 +3,7 @@
 import logging
 import math
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -121,7 +122,7 @@ class HitReplay:
         return _sampled(self._record_v(hit), 0, ratio, before, math.ceil(self.window[1] * ratio) + after)
 
     def _ratio(self, rate_hz: int) -> Fraction:
-        return Fraction(rate_hz / self.window[0]).limit_denominator(_LARGEST_RATE_DIVISOR)
+        return _rate_ratio(rate_hz, self.window[0])
 
     def _record_v(self, hit: int) -> NDArray[np.float64]:
         """No ADC can give a sample that is not a number, so a hit that has one is silent."""
@@ -147,6 +148,11 @@ class HitReplay:
         return {"acoustic": config["acoustic"] | suited}
 
 
+@lru_cache(maxsize=8)
+def _rate_ratio(rate_hz: int, recorded_hz: float) -> Fraction:
+    return Fraction(rate_hz / recorded_hz).limit_denominator(_LARGEST_RATE_DIVISOR)
+
+
 def _sampled(
     record_v: NDArray[np.float64], origin: int, ratio: Fraction, before: int, after: int
 ) -> NDArray[np.float64]:
@@ -155,13 +161,13 @@ def _sampled(
     `before` and `after` count samples at the new rate. Outside the record the signal rests at the record's mean.
     """
     up, down = ratio.as_integer_ratio()
-    margin = 0 if ratio == 1 else _RESAMPLING_MARGIN_SAMPLES * math.ceil(ratio)
+    margin = 0 if up == down else _RESAMPLING_MARGIN_SAMPLES * math.ceil(ratio)
     lead, tail = (math.ceil((samples + margin) / up) for samples in (before, after))  # in periods common to both rates
     span_v = np.full((lead + tail) * down, record_v.mean())
     start = origin - lead * down
     recorded_v = record_v[max(start, 0) : max(start + len(span_v), 0)]
     span_v[max(-start, 0) :][: len(recorded_v)] = recorded_v
-    if ratio != 1:
+    if up != down:
         span_v = np.fft.irfft(np.fft.rfft(span_v), (lead + tail) * up) * float(ratio)
     return span_v[lead * up - before : lead * up + after]
 

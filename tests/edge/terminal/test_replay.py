@@ -47,6 +47,7 @@ def test_a_real_event_played_as_a_signal_is_one_hit_a_channel():
     assert amplitudes_db.astype(float) == pytest.approx([vallen_db for _, vallen_db in event.values()], abs=0.2)
 
 
+@pytest.mark.rig
 def test_a_hit_has_the_same_amplitude_live_as_in_its_file():
     data, gain = shared("data/tension/EXP2003.npz"), ("--gain-db", 40)
     from_file = column("amplitude_db", "ae", "features", data, *gain).astype(float)
