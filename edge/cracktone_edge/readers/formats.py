@@ -141,14 +141,14 @@ def _text_format(file: TextFile, request: Request) -> Format:
         return _TOUCHSTONE
     if re.search(r"(?m)^\s*#\s*[kmg]?hz\s+s\s+(ri|ma|db)", start):
         raise InputError(f"{file.path}: is Touchstone; end its name in .s1p, .s2p and so on, after its number of ports")
+    if hit_list_titles(file):
+        return AEWIN_LIST
     if digital_wave_line(file):
         return _DIGITAL_WAVE
     if single_column_line(file):
         return BARE_SAMPLES
     if table_header.header_line(file):
         return _SWEEP_TABLE
-    if hit_list_titles(file):
-        return AEWIN_LIST
     if _is_load_log(file):
         return _LOAD_LOG
     if columns := find_columns(file):

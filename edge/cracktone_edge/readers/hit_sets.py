@@ -19,10 +19,19 @@ from cracktone_edge.readers.text.cells import tidy_name
 
 
 def read_hits(
-    paths: Paths, options: ReadOptions = DEFAULTS, *, window: Window | None = None, limit: int | None = None
+    paths: Paths,
+    options: ReadOptions = DEFAULTS,
+    *,
+    window: Window | None = None,
+    limit: int | None = None,
+    listed_gain: bool = False,
 ) -> Hits:
-    """In one window: the given one, or one that the hits share. Past `limit` hits, a sample chosen by content."""
-    batches = hit_batches(paths, Request(options, window=window and cutting_window(window)), window)
+    """In one window: the given one, or one that the hits share. Past `limit` hits, a sample chosen by content.
+
+    With `listed_gain`, the gain that a hit list beside the waveforms shows is taken out, as `ae features` does.
+    That needs a second pass over the files, and a model has no use for it.
+    """
+    batches = hit_batches(paths, Request(options, window=window and cutting_window(window)), window, listed_gain)
     if not options.channels and not options.pool_channels:
         batches = _of_one_channel(paths, batches)
     parts = list(batches) if limit is None else sampled(batches, limit)
@@ -49,12 +58,14 @@ def stream_hits(paths: Paths, window: Window | None = None, options: ReadOptions
     return rebatched(hit_batches(paths, request, window))
 
 
-def hit_batches(paths: Paths, request: Request, window: Window | None = None) -> Iterator[Hits]:
+def hit_batches(
+    paths: Paths, request: Request, window: Window | None = None, listed_gain: bool = False
+) -> Iterator[Hits]:
     """The waveforms that the filters keep, as the files yield them."""
     runs = find_runs(paths, request)
     if not any(run.sources for run in runs):  # reading a hit list for waveforms tells the user what it is
         batches = read_waveforms([run.hit_list for run in runs if run.hit_list], request)
-    elif request.options.filters:
+    elif request.options.filters or listed_gain:
         batches = (hits for run in runs if run.sources for hits in read_filtered(run, request, window))
     else:
         batches = read_waveforms([source for run in runs for source in run.sources], request, window)

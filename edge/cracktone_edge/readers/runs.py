@@ -230,7 +230,7 @@ def _with_names(hits: Hits, source: Source, is_a_run: bool) -> Hits:
 
 
 def read_filtered(run: Run, request: Request, window: Window | None) -> Iterator[Hits]:
-    """The hits of a run that the filters keep: the very ones that its table would hold."""
+    """The hits of a run that the filters keep: the very ones that its table would hold, at the same gain."""
     if run.hit_list is None:
         yield from read_waveforms(run.sources, request, window, filtered=True)
         return
@@ -246,7 +246,7 @@ def read_filtered(run: Run, request: Request, window: Window | None) -> Iterator
         kept = hits.take(is_kept[done : done + len(hits)])
         done += len(hits)
         if len(kept):
-            yield kept
+            yield _without_gain(kept, run.listed_gain_db)
 
 
 # Measuring hits.

@@ -56,6 +56,8 @@ def test_bare_waveforms_take_channel_and_time_from_their_names_and_gain_from_the
     assert test.table.parametrics["para1"].tolist() == test.table.features["counts"].tolist() == [10, 20, 30, 40]
     assert test.table.features["amplitude_db"] == pytest.approx([50, 80, 60, 70], abs=0.01)
     assert "40 dB above" in test.notes[0]
+    at_sensor = read_hits(folder, ReadOptions(sample_rate_hz=10e6, pool_channels=True), listed_gain=True)
+    assert at_sensor.waveforms_v == pytest.approx(hits_of([50, 80, 60, 70], 0), abs=1e-9)
     for rows, hits in test.waveforms():
         assert hits.waveforms_v == pytest.approx(hits_of([50, 80, 60, 70], 0)[rows], abs=1e-9)
 
@@ -162,6 +164,11 @@ def test_an_aewin_list_alone_is_a_table(tmp_path, separator):
 def test_a_spreadsheet_of_hits_may_number_its_rows_and_have_notes(tmp_path):
     text = "ID;CH;AMP;Note;DURATION\n1;1;50;ok;10,5\n2;1;60;;20\n3;2;70;loud;30\n"
     assert read_test(saved(tmp_path / "hits.csv", text)).table.features["duration_us"].tolist() == [10.5, 20, 30]
+
+
+def test_a_list_of_four_whole_numbers_is_not_a_digital_wave_header(tmp_path):
+    path = saved(tmp_path / "hits.txt", "ID CH AMP COUN\n1 2 45 3\n1 1 50 7\n")
+    assert read_test(path).table.features["amplitude_db"].tolist() == [45, 50]
 
 
 def test_a_dta_lists_hits_without_waveforms_and_time_driven_inputs(tmp_path):
