@@ -79,7 +79,7 @@ def write_report(
             test.table, test.waveforms, clusters, pool_channels=options.pool_channels, keep_window=keep_window
         )
     else:
-        clusterings = [Clustering(None, given)]
+        clusterings = [Clustering(None, given)] if test.table.has_waveform.any() else []
     labelling = label_hits(test.table, test.waveforms, clusterings)
     model_path = None if model is None else Path(model)
     analysis = Analysis(

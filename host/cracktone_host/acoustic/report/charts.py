@@ -25,11 +25,13 @@ _MARKERS = "os^Dv<>P*hp"
 _LOAD_COLOUR = "#333333"
 _WIDTH_IN = 9.0
 _DOTS_PER_INCH = 150
-_LEGEND_CHARACTERS = 126
+_LEGEND_CHARACTERS = 130
 _SCATTER_CELLS = (260, 150)
 _CURVE_STEPS = 600
+_ENVELOPE_STEPS = 80
 _DWELL_SAMPLES = 20_000
 _LOG_SCALE_RATIO = 30
+_STRAY_SHARE = 0.02
 
 
 class Series(NamedTuple):
@@ -92,13 +94,16 @@ def rate_figure(course: Course, series: Sequence[Series]) -> Figure:
     """Hits a second, stacked. Against load, the hits in a band of load over the time that was spent in it."""
     rows = np.concatenate([part.rows for part in series])
     bins = int(np.clip(2 * np.sqrt(len(rows)), 10, 100))
+    only_counts = course.load is not None and not course.load.is_known_between_hits
 
     def draw(axes: Axes, x: Floats, against_load: bool) -> None:
         known = x[rows][np.isfinite(x[rows])]
         if not len(known):
             return
         edges = _round_edges(known.min(), known.max(), bins)
-        spent_s = _time_at_load_s(course.load, edges) if against_load and course.load else np.diff(edges)
+        spent_s = np.diff(edges)
+        if against_load and course.load:
+            spent_s = np.ones(len(spent_s)) if only_counts else _time_at_load_s(course.load, edges)
         floor = np.zeros(len(spent_s))
         for part in series:
             counts = np.histogram(x[part.rows], len(spent_s), (edges[0], edges[-1]))[0]
@@ -106,7 +111,10 @@ def rate_figure(course: Course, series: Sequence[Series]) -> Figure:
             axes.stairs(top, edges, baseline=floor, fill=True, color=part.colour, lw=0)
             floor = top
 
-    return _against_time_and_load(course, series, "Hit rate (1/s)", draw, from_zero=True)
+    figure = _against_time_and_load(course, series, "Hit rate (1/s)", draw, from_zero=True, one_scale=not only_counts)
+    if only_counts:
+        figure.axes[1].set_title("Hits in each band", y=0.88, fontsize=9)
+    return figure
 
 
 def cumulative_figure(course: Course, series: Sequence[Series], weights: Floats | None, title: str) -> Figure:
@@ -116,9 +124,11 @@ def cumulative_figure(course: Course, series: Sequence[Series], weights: Floats 
     """
     weights_or_ones = np.ones(len(course.plotted)) if weights is None else np.nan_to_num(weights)
     totals = [np.cumsum(weights_or_ones[part.rows]) for part in series]
-    ends = [total[-1] for total in totals if len(total) and total[-1] > 0]
-    is_logarithmic = weights is not None and bool(ends) and max(ends) > _LOG_SCALE_RATIO * min(ends)
     all_rows = np.concatenate([part.rows for part in series])
+    # A few stray hits with next to no energy are no reason for a logarithmic scale.
+    ends = [total[-1] for total in totals if len(total) > _STRAY_SHARE * len(all_rows) and total[-1] > 0]
+    highest = max(total[-1] for total in totals)
+    is_logarithmic = weights is not None and bool(ends) and highest > _LOG_SCALE_RATIO * min(ends)
 
     def draw(axes: Axes, x: Floats, against_load: bool) -> None:
         if against_load and course.load and course.load.is_cyclic:
@@ -133,23 +143,25 @@ def cumulative_figure(course: Course, series: Sequence[Series], weights: Floats 
         known = np.sort(all_rows[np.isfinite(x[all_rows])])
         moments = known[_turning_points(x[known])]
         for part, total in zip(series, totals, strict=True):
-            if not len(total) or not len(known):
+            if not len(known):
                 continue
             jumps = np.searchsorted(total, np.linspace(0, total[-1], _CURVE_STEPS)).clip(max=len(total) - 1)
             early = np.arange(min(len(total), _CURVE_STEPS // 10))
             rows = np.union1d(moments, part.rows[np.concatenate([jumps, early])])
             rows = rows[(rows >= part.rows[0]) & np.isfinite(x[rows])]
             y = total[np.searchsorted(part.rows, rows, side="right") - 1]
-            if len(rows) and not is_logarithmic and rows[0] == part.rows[0]:
+            if len(rows) and rows[0] == part.rows[0]:
                 rows, y = np.r_[rows[0], rows], np.r_[0, y]
             axes.plot(x[rows], y, color=part.colour, lw=1.5, drawstyle="steps-post")
 
     figure = _against_time_and_load(course, series, title, draw, from_zero=not is_logarithmic, whole=weights is None)
     if is_logarithmic:
         figure.axes[0].set_yscale("log")
-        figure.axes[0].set_ylim(max(min(ends) / 300, max(ends) / 1e7), max(ends) * 2)
+        figure.axes[0].set_ylim(max(min(ends) / 300, highest / 1e7), highest * 2)
         figure.axes[0].yaxis.set_minor_locator(NullLocator())
         _plain_log_labels(figure.axes[0])
+    elif weights is not None:
+        figure.axes[0].yaxis.set_major_formatter("{x:,.10g}")
     return figure
 
 
@@ -167,9 +179,10 @@ def amplitude_distribution_figure(series: Sequence[Series], amplitudes_db: Float
         histogram.stairs(floor + counts, edges, baseline=floor, fill=True, color=part.colour, lw=0)
         floor = floor + counts
         above = counts[::-1].cumsum()[::-1]
-        exceedance.plot(edges[:-1][above > 0] + 0.5, above[above > 0], color=part.colour, marker=part.marker, ms=2.5)
+        shown = (above > 0) & (counts.cumsum() > 0)
+        exceedance.plot(edges[:-1][shown] + 0.5, above[shown], color=part.colour, marker=part.marker, ms=2.5)
     histogram.set(xlabel="Amplitude (dB)", ylabel=f"Hits in each {width_db:g} dB")
-    histogram.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    histogram.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     histogram.yaxis.set_major_formatter("{x:,.0f}")
     exceedance.set(xlabel="Amplitude (dB)", ylabel="Hits at or above it", yscale="log", xlim=histogram.get_xlim())
     exceedance.set_ylim(0.7, max(12, 1.5 * max(map(len, values))))
@@ -226,15 +239,19 @@ def _against_time_and_load(
     *,
     from_zero: bool = False,
     whole: bool = False,
+    one_scale: bool = True,
 ) -> Figure:
     """One quantity against time, with the load's course over it, and beside that against load."""
     load = course.load
     has_history = load is not None and course.times_s is not None
-    figure, panels = _figure(series, columns=2 if load else 1, gap_in=1.05, load=load if has_history else None)
+    figure, panels = _figure(
+        series, columns=2 if load else 1, gap_in=1.05 if one_scale else 1.35, load=load if has_history else None
+    )
     over_time = panels[0]
     if load:
-        panels[1].sharey(over_time)
-        panels[1].tick_params(labelleft=False)
+        if one_scale:
+            panels[1].sharey(over_time)
+            panels[1].tick_params(labelleft=False)
         draw(panels[1], load.at_hits, True)
         panels[1].set_xlabel(_shortened(load.title))
         panels[1].set_xlim(_padded(load.at_hits[course.plotted], load.history))
@@ -245,21 +262,15 @@ def _against_time_and_load(
     if from_zero:
         over_time.set_ylim(bottom=0)
     if whole:
-        over_time.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
+        over_time.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
         over_time.yaxis.set_major_formatter("{x:,.0f}")
     if load and has_history:
         twin = over_time.twinx()
-        shown = _turning_points(load.history)
-        twin.plot(
-            load.history_times_s[shown],
-            load.history[shown],
-            color=_LOAD_COLOUR,
-            lw=1.1,
-            ls="--",
-            alpha=0.25 if load.is_cyclic else 1,
-        )
+        for shown in _envelope(load.history) if load.is_cyclic else [_turning_points(load.history)]:
+            twin.plot(load.history_times_s[shown], load.history[shown], color=_LOAD_COLOUR, lw=1.1, ls="--")
         twin.set_ylim(_padded(load.history))
         twin.set_ylabel(_shortened(load.title), color=_LOAD_COLOUR, fontsize=9)
+        twin.locator_params(axis="y", nbins=6)
         twin.tick_params(colors=_LOAD_COLOUR, labelsize=9)
     return figure
 
@@ -273,10 +284,10 @@ def _figure(
     if load:
         handles.append(Line2D([], [], color=_LOAD_COLOUR, lw=1.1, ls="--"))
         names.append(_shortened(load.name))
-    legend_columns = _LEGEND_CHARACTERS // (max(map(len, names)) + 8)
+    legend_columns = _LEGEND_CHARACTERS // (max(map(len, names)) + 7)
     legend_in = 0.22 + 0.2 * -(-len(names) // legend_columns)
     figure = Figure(figsize=(_WIDTH_IN, 2.85 + legend_in), dpi=_DOTS_PER_INCH)
-    height_in, left_in, right_in = figure.get_figheight(), 0.9, 0.2
+    height_in, left_in, right_in = figure.get_figheight(), 1.0, 0.2
     width_in = (_WIDTH_IN - left_in - right_in - gap_in * (columns - 1)) / columns
     panels = [
         _styled(
@@ -292,7 +303,14 @@ def _figure(
         for column in range(columns)
     ]
     figure.legend(
-        handles, names, loc="upper center", ncols=legend_columns, frameon=False, fontsize=9, handletextpad=0.3
+        handles,
+        names,
+        loc="upper center",
+        ncols=legend_columns,
+        frameon=False,
+        fontsize=9,
+        handletextpad=0.3,
+        columnspacing=1.2,
     )
     return figure, panels
 
@@ -301,6 +319,7 @@ def _styled(axes: Axes) -> Axes:
     axes.grid(color="#e6e6e6", lw=0.6)
     axes.set_axisbelow(True)
     axes.tick_params(labelsize=9)
+    axes.locator_params(nbins=6)
     return axes
 
 
@@ -361,3 +380,9 @@ def _turning_points(values: Floats) -> Integers:
     return np.unique(
         [*(starts + stretches.argmin(axis=1)), *(starts + stretches.argmax(axis=1)), *evenly(len(values), 2)]
     )
+
+
+def _envelope(values: Floats) -> list[Integers]:
+    """The indices of the least value in each stretch, and those of the greatest."""
+    stretches = np.array_split(np.arange(len(values)), min(len(values), _ENVELOPE_STEPS))
+    return [np.array([rows[pick(values[rows])] for rows in stretches]) for pick in (np.argmin, np.argmax)]

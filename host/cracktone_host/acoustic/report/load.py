@@ -51,6 +51,11 @@ class Load:
         return bool(len(known) and np.abs(np.diff(known)).sum() > 2 * _MOST_DRAWN_CYCLES * np.ptp(known))
 
     @property
+    def is_known_between_hits(self) -> bool:
+        """A parametric input is read only at hits, and a cyclic load may have gone anywhere between two of them."""
+        return self.offset_s is not None or not self.is_cyclic
+
+    @property
     def title(self) -> str:
         return f"{self.name} ({self.unit})" if self.unit else self.name
 

@@ -240,12 +240,16 @@ class _Report:
         against += f" (left) and {load.name.replace('Load', 'load')} (right)." if load else "."
         if has_amplitudes:
             caption = f"The amplitude of each hit {against}"
+            if load and load.is_cyclic and course.times_s is not None:
+                caption += " The dashed lines are the lowest and highest values of the load's cycles."
             if len(rows) > _FEW_POINTS:
                 caption += " Where points would cover each other, one taken at random stands for them."
             self._figure(charts.amplitude_figure(course, series, self._amplitudes_db), caption)
         if course.times_s is not None and np.ptp(self._table.events[rows]):
             caption = f"The hit rate{', stacked,' if len(series) > 1 else ''} {against}"
-            if load:
+            if load and not load.is_known_between_hits:
+                caption += " The time spent at each load is not known, so the right shows numbers of hits, not rates."
+            elif load:
                 caption += " On the right, the hits in each band are divided by the time that the test spent in it."
             if dead_time_s := _limiting_dead_time_s(course.times_s[rows], self._table.channels[rows]):
                 caption += (
@@ -363,7 +367,7 @@ def _reading_notes(analysis: Analysis) -> list[str]:
         notes.append("The files give no times, so the hits are in the order read, and there is no hit rate.")
     elif untimed:
         notes.append(f"Hits with no time, which come last in hits.csv and are not plotted against time: {untimed:,}.")
-    if len(analysis.paths) > 1 and untimed < len(table):
+    if (len(analysis.paths) > 1 or analysis.paths[0].is_dir()) and untimed < len(table):
         notes.append("All the files were assumed to be of one test, on one clock.")
     if len(np.unique(table.channels)) > 1 and untimed < len(table):
         notes.append(f"Hits on other channels within {options.event_definition_us:g} µs of a first hit are one event.")
@@ -374,7 +378,7 @@ def _measuring_notes(analysis: Analysis) -> list[str]:
     options = analysis.options
     units = "Amplitude is in dB re 1 µV at the sensor, and energy is that of the sensor's signal across 10 kΩ."
     if not analysis.table.has_waveform.any():
-        return [f"Every value is the recorder's own. {units}"]
+        return ["Every value is the recorder's own. Amplitude is in dB re 1 µV at the sensor."]
     stated = [
         text.format(value * scale)
         for text, value, scale in (
@@ -406,7 +410,7 @@ def _clustering_notes(analysis: Analysis) -> list[str]:
     for clustering in labelling.clusterings:
         if clustering.model:
             place = "" if clustering.channel is None else f"Channel {clustering.channel}: "
-            notes += [("", place + clustering.model.document["quality"]["summary"])] if place else []
+            notes.append(("", place + clustering.model.document["quality"]["summary"]))
             notes += [(place, text) for text in clustering.model.document["quality"].get("capability", [])]
     if not notes:
         return []

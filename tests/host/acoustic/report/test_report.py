@@ -136,6 +136,11 @@ def test_someone_elses_file_is_not_overwritten(tmp_path, name):
     assert (tmp_path / name).read_text() == "mine"
 
 
+def test_a_report_inside_the_tests_folder_is_not_read_as_data(tmp_path):
+    archive(tmp_path / "hits.npz", 3, times_s=[1.0, 2, 4])
+    assert report(tmp_path / "report", tmp_path)[2] == report(tmp_path / "report", tmp_path)[2]
+
+
 def test_a_failed_write_leaves_the_earlier_report_whole(tmp_path, monkeypatch):
     archive(tmp_path / "hits.npz", 3)
     write_report(tmp_path / "hits.npz", tmp_path / "old")
@@ -185,3 +190,6 @@ def test_under_a_cyclic_load_hits_are_totalled_up_to_each_load():
     figure = charts.cumulative_figure(course, [charts.numbered_series("", np.arange(10_000), 0)], None, "Hits")
     loads, totals = figure.axes[1].lines[0].get_data()
     np.testing.assert_allclose(totals, 100 * loads, atol=60)
+    # An input that is read only at hits does not show how long the load stayed in each band.
+    counts = charts.rate_figure(course, [charts.numbered_series("", np.arange(10_000), 0)]).axes[1].patches[0]
+    assert counts.get_data().values.sum() == 10_000
