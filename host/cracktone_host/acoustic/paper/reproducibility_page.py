@@ -64,7 +64,8 @@ def page(study: UnlabelledStudy) -> str:
         _maps(study, names, shares),
         "Each dot is a hit, placed by the first two principal components of the square roots of its band powers. The "
         "dots are the same in every panel, and the colours are that framework's clusters. Families show as separate "
-        "clouds. A framework that sorts by duration or strength may have clusters that overlap in this view.",
+        "clouds. This view favours methods that use band powers, as the default does. A framework that sorts by "
+        "duration or strength may have sound clusters that overlap here.",
     )
     sheet.figure(_spectra(study, names, centres_khz, shares), "Each cluster's mean spectrum, and its number of hits.")
     return sheet.html()

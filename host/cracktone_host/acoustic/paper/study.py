@@ -77,4 +77,5 @@ def _waveforms(hits: Hits) -> Floats:
 
 
 def _default_clusters(window: Window, waveforms_v: Floats, clusters: int) -> Integers:
-    return clustering.assign(Hits(waveforms_v, window.sample_rate_hz, window.pretrigger_samples), clusters)
+    hits = Hits(waveforms_v, window.sample_rate_hz, window.pretrigger_samples)
+    return np.asarray(clustering.assign(hits, clusters))
