@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-import onnx
 
+from cracktone_edge.acoustic.alignment import input_contract
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.acoustic.tables import Tables
 from cracktone_edge.arrays import Floats
 from cracktone_edge.model import Document
-from cracktone_edge.readers.hit_fitting import typical_onset
 from cracktone_host.acoustic.blending import blends
 from cracktone_host.acoustic.portraits import portraits
 from cracktone_host.acoustic.preparation import evenly
 from cracktone_host.trained import TrainedModel
+
+if TYPE_CHECKING:  # slow to import, and needed only on saving
+    import onnx
 
 CAUTION = (
     "A cluster is not a damage mechanism, and pencil-lead breaks do not validate one. "
@@ -54,13 +57,7 @@ def assemble(
         "kind": "acoustic",
         "method": method,
         "classes": list(classes),
-        "input": {
-            "sample_rate_hz": float(hits.sample_rate_hz),
-            "samples": hits.window.samples,
-            "pretrigger_samples": None if hits.pretrigger_samples is None else int(hits.pretrigger_samples),
-            "onset_samples": typical_onset(hits.waveforms_v),
-            "band_hz": [float(low_hz), float(high_hz)],
-        },
+        "input": input_contract(hits, (low_hz, high_hz)),
         "tables": tables.stored(),
         "quality": quality
         | {
@@ -105,7 +102,7 @@ def trained_model(document: Document, check_candidates: Floats) -> TrainedModel:
     return TrainedModel(document, check_candidates, partial(_graph, document), partial(_card, document))
 
 
-def _graph(document: Document) -> onnx.ModelProto:
+def _graph(document: Document) -> "onnx.ModelProto":
     from cracktone_host.acoustic.graph import graph_of
 
     return graph_of(document)

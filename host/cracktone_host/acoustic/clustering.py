@@ -1,52 +1,49 @@
 """The default `ae train`: sources found in unlabelled hits."""
 
 import logging
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cracktone_bridge.errors import CracktoneError, InputError
+from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
-from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.acoustic.tables import Tables
 from cracktone_edge.arrays import Floats, Integers
 from cracktone_edge.model import Document
 from cracktone_host.acoustic.assembly import assemble, cluster_names
+from cracktone_host.acoustic.descriptions import (
+    APART,
+    STABLE,
+    Clustering,
+    Description,
+    FineSpectra,
+    PowerShares,
+    WholeSpectrum,
+    in_families,
+    most_families,
+)
 from cracktone_host.acoustic.discriminant import MAX_CLASSES, Classes, with_limits
 from cracktone_host.acoustic.folds import folds_of
-from cracktone_host.acoustic.framing import choose_spectra
-from cracktone_host.acoustic.grouping import STRAY, Grouping, grouped
-from cracktone_host.acoustic.judging import LIGHT_RIDGE
-from cracktone_host.acoustic.preparation import evenly, training_hits
+from cracktone_host.acoustic.grouping import FEWEST_IN_CLUSTER, MOST_CHOSEN_CLUSTERS, STRAY
+from cracktone_host.acoustic.judging import background_correlation
+from cracktone_host.acoustic.preparation import distinct_hits, evenly, training_hits
 from cracktone_host.acoustic.spikes import are_spikes
-from cracktone_host.acoustic.views import Views, views_of
+from cracktone_host.acoustic.splitting import BY_BACKGROUND
 from cracktone_host.trained import TrainedModel
 
-_SEARCH_HITS = 1000
 _HITS_PER_CLUSTER = 3
-_FEWEST_TO_CHOOSE = 16
-_REPEATS = 8
-_REPEAT_SHARE = 0.8
-_REPEAT_HITS = 400
-_REPEAT_CLUSTER_HITS = 20
-_STABLE = 0.75
-_BY_BACKGROUND = (
-    "Some clusters differ in the noise before their hits, so they may be different sensors or settings, not sources."
-)
 
 logger = logging.getLogger(__name__)
 
 
 class _Found(NamedTuple):
     hits: Hits
-    spectra: Spectra
-    views: Views
-    grouping: Grouping
-
-
-class NoStructureError(CracktoneError):
-    """The hits do not fall into clusters."""
+    """Those that the search was given."""
+    clustering: Clustering
+    by_background: bool = False
+    """The noise before the hits tells some of the clusters apart."""
 
 
 # Threads only slow matrices this small, and their rounding would make the model depend on the number of cores.
@@ -54,110 +51,189 @@ class NoStructureError(CracktoneError):
 def train(
     hits: Hits, clusters: int | None = None, *, pool_channels: bool = False, simulated: bool = False
 ) -> TrainedModel:
-    """Reads the waveforms alone. Without `clusters` it chooses their number, or raises `NoStructureError`."""
-    hits, spectra, views, grouping = _search(training_hits(hits, pool_channels), clusters)
-    features = spectra.features(hits.waveforms_v).astype(np.float64)
-    members = grouping.classes != STRAY
-    found, classes = views.fine[0][members], grouping.classes[members]
+    """Find the sources in unlabelled hits, from their waveforms alone.
+
+    Args:
+        hits: In one window. Self-test pulses and clipped or silent hits are left out.
+        clusters: How many to make. By default, one for each family that the hits show, which may be just one.
+        pool_channels: Accept hits from several channels, although hits tend to cluster by sensor.
+        simulated: Say in the model that its hits were simulated.
+
+    Returns:
+        The model. Its `document["quality"]` says what was found, and whether the result is weak.
+
+    Raises:
+        InputError: No hit is usable, or there are too few for the clusters that were asked for.
+    """
+    found = _search(training_hits(hits, pool_channels), clusters)
+    clustering, description = found.clustering, found.clustering.description
+    members = clustering.classes != STRAY
+    features, classes = description.features[members], clustering.classes[members]
     folds = folds_of(classes)
-    others = [_fit(spectra, found[~fold], classes[~fold]) for fold in folds]
-    tables = with_limits(_fit(spectra, found, classes), others, folds, found, classes)
-    quality = _quality(grouping, _stability(spectra, views, grouping), chosen=clusters is None)
-    spikes = are_spikes(hits.waveforms_v[evenly(len(hits), _SEARCH_HITS)])
-    quality["capability"] += [
-        f"Most hits of {name} are shaped like electrical spikes: check that it is a source."
-        for index, name in enumerate(cluster_names(grouping.count))
-        if spikes[grouping.classes == index].mean() > 0.5
-    ]
-    return assemble("clusters", hits, features, tables, cluster_names(grouping.count), quality, simulated)
+    others = [_tables(description, features[~fold | fold.all()], classes[~fold | fold.all()]) for fold in folds]
+    tables = with_limits(_tables(description, features, classes), others, folds, features, classes)
+    tables = replace(tables, owners=clustering.owners)
+    names = cluster_names(clustering.sources)
+    all_features = description.spectra.features(found.hits.waveforms_v).astype(np.float64)
+    quality = _quality(found, chosen=clusters is None)
+    quality["capability"] += _spike_notes(found.hits, tables.place(all_features)[0], names)
+    return assemble("clusters", found.hits, all_features, tables, names, quality, simulated)
 
 
+@threadpool_limits.wrap(limits=1)  # type: ignore[untyped-decorator]
 def assign(hits: Hits, clusters: int) -> Integers:
     """The nearest cluster of each hit, as `train` would give it, without the work of a whole model."""
-    _, spectra, views, grouping = _search(training_hits(hits, pool_channels=True), clusters)
+    clustering = _search(training_hits(hits, pool_channels=True), clusters).clustering
+    description, members = clustering.description, clustering.classes != STRAY
+    tables = _tables(description, description.features[members], clustering.classes[members])
     with np.errstate(all="ignore"):
-        return _fit(spectra, views.fine[0], grouping.classes).place(spectra.features(hits.waveforms_v))[0]
+        return clustering.owners[tables.place(description.spectra.features(hits.waveforms_v))[0]]
+
+
+def _tables(description: Description, features: Floats, classes: Integers) -> Tables:
+    fitted = Classes.of(features, classes)
+    return fitted.tables(description.spectra, description.projection(fitted, features), fitted.within)
 
 
 def _search(hits: Hits, clusters: int | None) -> _Found:
-    if clusters is not None and not 2 <= clusters <= MAX_CLASSES:
-        raise InputError(f"the number of clusters must be from 2 to {MAX_CLASSES}, not {clusters}")
-    needed = _HITS_PER_CLUSTER * clusters if clusters else _FEWEST_TO_CHOOSE
-    if len(hits) < needed:
-        task = f"{clusters} clusters need" if clusters else "choosing the number of clusters needs"
-        raise InputError(f"too few hits: {task} at least {needed} usable hits, and there are {len(hits)}")
-    if clusters and (found := _without_spikes(hits, clusters)):
-        return found
-    found = _found(hits, clusters)
-    if found.grouping.count < 2:
-        raise NoStructureError(
-            f"no structure found: the {len(hits):,} hits look like one source, or like noise, so no model was written. "
-            "To look for finer differences, give --clusters; with labelled hits, use `cracktone ae teach`"
+    if clusters is not None and not 1 <= clusters <= MAX_CLASSES:
+        raise InputError(f"the number of clusters must be from 1 to {MAX_CLASSES}, not {clusters}")
+    # A copy of a held-out hit among the training hits would make any cluster look reproducible.
+    hits = distinct_hits(hits)
+    if clusters == 1 or (clusters is None and len(hits) < 2 * FEWEST_IN_CLUSTER):
+        return _Found(hits, WholeSpectrum(hits.waveforms_v).clustered(1))
+    if clusters is None:
+        return _families(hits)
+    if len(hits) < (needed := _HITS_PER_CLUSTER * clusters):
+        raise InputError(
+            f"too few hits: {clusters} clusters need at least {needed} usable hits that are not copies of each other, "
+            f"and there are {len(hits)}"
         )
-    return found
+    hits, fine = _without_spikes(hits, clusters) or (hits, FineSpectra(hits.waveforms_v))
+    return _best_description(hits, fine, clusters, PowerShares(hits.waveforms_v, fine.spectra))
 
 
-def _found(hits: Hits, clusters: int | None) -> _Found:
-    spectra = choose_spectra(hits.waveforms_v)
-    views = views_of(hits.waveforms_v[evenly(len(hits), _SEARCH_HITS)], spectra)
-    return _Found(hits, spectra, views, grouped(views, clusters))
+def _best_description(hits: Hits, fine: FineSpectra, clusters: int, power: PowerShares) -> _Found:
+    """The description whose clusters stand furthest apart on held-out hits, unless a broader one is enough."""
+    splits = fine.grouping(clusters).splits
+    saw_sensors = any(split.by_background or split.across_sensors for split in splits)
+
+    def may_be_sensors(clustering: Clustering) -> bool:
+        if not saw_sensors:
+            return False
+        classes = clustering.classes[evenly(len(clustering.classes), len(fine.views))]
+        return any(background_correlation(fine.views, classes == k) >= BY_BACKGROUND for k in range(clustering.count))
+
+    def is_usable(clustering: Clustering) -> bool:
+        return clustering.sources == clusters and not may_be_sensors(clustering)
+
+    best = fine.clustered(clusters)
+    # Where fine detail shows more gaps than there are sources, it is following the mountings or the distances.
+    if fine.grouping(None).count > clusters:
+        whole = in_families(WholeSpectrum(hits.waveforms_v), clusters)
+        if is_usable(whole) and (whole.holds or whole.separation > min(APART, best.separation)):
+            best = whole
+    if best.count < clusters:
+        best = power.clustered(clusters)
+    elif not best.holds and is_usable(broad := power.clustered(clusters)):
+        best = broad if broad.separation > best.separation and broad.separation > best.separation_in_pairs else best
+    return _Found(hits, best, best.description is fine and any(split.by_background for split in splits))
 
 
-def _without_spikes(hits: Hits, clusters: int) -> _Found | None:
+def _families(hits: Hits) -> _Found:
+    """Only the two broad descriptions count families, as the fine one would also count the mountings."""
+    fine, whole = FineSpectra(hits.waveforms_v), WholeSpectrum(hits.waveforms_v)
+    power = PowerShares(hits.waveforms_v, fine.spectra)
+    # A mixture can sharpen a cut through one source into a gap, so it gets no more clusters than there are clear gaps.
+    distinct = most_families(whole, fine.grouping(None).count)
+    overlapping = most_families(power, MOST_CHOSEN_CLUSTERS)
+    if overlapping and overlapping.families > (distinct.families if distinct else 1):
+        return _Found(hits, overlapping)
+    if not distinct:
+        return _Found(hits, whole.clustered(1))
+    found = _best_description(hits, fine, distinct.families, power)
+    return found if found.clustering.holds else _Found(hits, distinct)
+
+
+def _without_spikes(hits: Hits, clusters: int) -> tuple[Hits, FineSpectra] | None:
     """Spikes may be a real source after all, so they go only if the other hits fill every cluster distinctly."""
     spikes = are_spikes(hits.waveforms_v)
-    if not spikes.any() or (~spikes).sum() < _FEWEST_TO_CHOOSE // 2 * clusters:
+    if not spikes.any() or (~spikes).sum() < FEWEST_IN_CLUSTER * clusters:
         return None
-    found = _found(hits.take(~spikes), clusters)
-    if found.grouping.count < clusters or not all(split.distinct for split in found.grouping.splits):
+    fine = FineSpectra(hits.waveforms_v[~spikes])
+    grouping = fine.grouping(clusters)
+    if grouping.count < clusters or not all(split.distinct for split in grouping.splits):
         return None
     logger.warning(
         "Left out %d of %d hits that are shaped like electrical spikes. To give them a cluster, ask for one more",
         spikes.sum(),
         len(hits),
     )
-    return found
+    return hits.take(~spikes), fine
 
 
-def _fit(spectra: Spectra, features: Floats, classes: Integers) -> Tables:
-    features, classes = features[classes != STRAY], classes[classes != STRAY]
-    part = Classes.of(features, classes)
-    ridge = LIGHT_RIDGE * features.var(axis=0).sum() / min(features.shape)
-    return part.tables(spectra, part.within + ridge * np.eye(len(part.within)), part.within)
+def _spike_notes(hits: Hits, nearest: Integers, names: list[str]) -> list[str]:
+    rows = evenly(len(hits), 1000)
+    spikes, nearest = are_spikes(hits.waveforms_v[rows]), nearest[rows]
+    return [
+        f"Most hits of {name} are shaped like electrical spikes: check that it is a source."
+        for index, name in enumerate(names)
+        if 2 * spikes[nearest == index].sum() > (nearest == index).sum()
+    ]
 
 
-def _stability(spectra: Spectra, views: Views, grouping: Grouping) -> Floats:
-    """How well each cluster comes back when the search is repeated on part of the hits: its mean Jaccard overlap."""
-    rng = np.random.default_rng(0)
-    members = grouping.classes != STRAY
-    enough = max(_REPEAT_HITS, len(views) * _REPEAT_CLUSTER_HITS // np.bincount(grouping.classes[members]).min())
-    size = min(round(_REPEAT_SHARE * len(views)), enough)
-    overlaps = []
-    for _ in range(_REPEATS):
-        part = views.take(np.sort(rng.permutation(len(views))[:size]))
-        again = _fit(spectra, part.fine[0], grouped(part, grouping.count).classes).place(views.fine[0][members])[0]
-        shared = np.zeros((grouping.count, grouping.count))
-        np.add.at(shared, (grouping.classes[members], again), 1)
-        overlaps.append((shared / (shared.sum(axis=0) + shared.sum(axis=1, keepdims=True) - shared)).max(axis=1))
-    return np.asarray(np.mean(overlaps, axis=0))
-
-
-def _quality(grouping: Grouping, stability: Floats, chosen: bool) -> Document:
+def _quality(found: _Found, chosen: bool) -> Document:
+    clustering, description = found.clustering, found.clustering.description
+    stability = clustering.stability
+    figures = {"stability": round(float(stability.mean()), 4), "class_stability": stability.round(4).tolist()}
+    if len(stability) == 1:
+        return _quality_of_one_cluster(found.hits, chosen) | figures
     doubts = []
-    if not grouping.convincing:
+    convincing = not isinstance(description, FineSpectra) or description.grouping(clustering.count).convincing
+    if not (clustering.holds and convincing):
         doubts.append("there is no clear gap between some of the clusters, so they may be parts of one source")
-    if stability.min() < _STABLE:
+    if stability.min() < STABLE:
         doubts.append("some clusters change when a part of the hits is left out")
-    summary = f"{'Found' if chosen else 'Made'} {grouping.count} clusters, with a stability of {stability.mean():.2f}."
-    by_background = any(split.by_background for split in grouping.splits)
-    return {
-        "weak": bool(doubts),
-        "summary": " ".join([summary, *[f"The result is weak: {'; and '.join(doubts)}."] * bool(doubts)]),
-        "capability": [
-            "Stability is a cluster's overlap with its match when the search is repeated on part of the hits: "
-            f"1 is best, and under {_STABLE} is weak.",
-            *[_BY_BACKGROUND] * by_background,
-        ],
-        "stability": round(float(stability.mean()), 4),
-        "class_stability": stability.round(4).tolist(),
-    }
+    summary = f"{'Found' if chosen else 'Made'} {len(stability)} clusters, with a stability of {stability.mean():.2f}."
+    capability = [
+        f"The hits are told apart by {description.name}.",
+        "Stability is the overlap between a cluster and the hits that it gets when they are left out of the search: "
+        f"1 is best, and under {STABLE} is weak.",
+    ]
+    if found.by_background:
+        capability.append(
+            "Some clusters differ in the noise before their hits, "
+            "so they may be different sensors or settings, not sources."
+        )
+    weakness = f" The result is weak: {'; and '.join(doubts)}." if doubts else ""
+    return {"weak": bool(doubts), "summary": summary + weakness, "capability": capability} | figures
+
+
+def _quality_of_one_cluster(hits: Hits, chosen: bool) -> Document:
+    count, noise = len(hits), _look_like_noise(hits.waveforms_v)
+    few = count < 2 * FEWEST_IN_CLUSTER
+    if noise:
+        summary = (
+            f"Made 1 cluster: the {count:,} hits look like noise, as they do not rise and die away. The result is weak."
+        )
+    elif few:
+        summary = (
+            f"Made 1 cluster: there are too few different hits to look for families ({count}, "
+            f"where {2 * FEWEST_IN_CLUSTER} are needed). The result is weak."
+        )
+    elif chosen:
+        summary = f"Found 1 cluster: the {count:,} hits look like one source, as no families stand apart among them."
+    else:
+        summary = f"Made 1 cluster of the {count:,} hits."
+    capability = [
+        "The model calls a hit unknown if it is unlike these. "
+        "To divide them anyway, give the number of clusters; with labelled hits, teach the sources."
+    ]
+    return {"weak": noise or few, "summary": summary, "capability": capability}
+
+
+def _look_like_noise(waveforms_v: Floats) -> bool:
+    """Nine records in ten are about as loud in each quarter."""
+    quarters = np.array_split(waveforms_v[evenly(len(waveforms_v), 1000)], 4, axis=1)
+    levels_v = np.array([quarter.std(axis=1) for quarter in quarters])
+    return bool(np.mean(levels_v.max(axis=0) < 1.5 * levels_v.min(axis=0)) >= 0.9)

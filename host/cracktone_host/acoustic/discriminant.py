@@ -67,9 +67,9 @@ class Classes:
         margins[np.arange(len(own)), own] = np.inf
         return np.where(self.owners[own] == classes, margins.min(axis=1), -1)
 
-    def tables(self, spectra: Spectra, nuisance: Floats, usual: Floats) -> Tables:
-        """With limits of 1. `nuisance` is the scatter that tells no class, and `usual` that which is no novelty."""
-        mean, projection = self.means.mean(axis=0), self.projection(nuisance)
+    def tables(self, spectra: Spectra, projection: Floats, usual: Floats) -> Tables:
+        """With limits of 1. `usual` is the scatter that is no novelty."""
+        mean = self.means.mean(axis=0)
         size = len(mean)
         rank = min(_VARIATIONS + len(self.means) - 1, size // 2)
         total = usual + scatter(self.means - mean) + _LEAST_VARIANCE * np.eye(size)

@@ -6,11 +6,14 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import periodogram, welch
 
+from cracktone_edge.acoustic.alignment import typical_onset
 from cracktone_edge.acoustic.fixed import FLOOR_BITS
-from cracktone_edge.acoustic.spectra import LOWEST_BIN, MIN_FRAME_SAMPLES, Spectra
+from cracktone_edge.acoustic.spectra import LOWEST_BIN, MAX_FRAME_SAMPLES, MAX_FRAMES, MIN_FRAME_SAMPLES, Spectra
 from cracktone_edge.arrays import Floats
-from cracktone_edge.readers.hit_fitting import typical_onset
 from cracktone_host.acoustic.preparation import evenly
+
+LEAST_SOURCE_SHARE = 0.02
+"""Of the hits. A rarer source gets no cluster of its own."""
 
 _SURVEY_SAMPLES = 2**21
 _MOST_BINS = 96
@@ -32,13 +35,11 @@ _WIDEST_HALVED_BAND = 0.375
 
 
 def choose_spectra(waveforms_v: Floats) -> Spectra:
-    samples = waveforms_v.shape[1]
-    survey = waveforms_v[evenly(len(waveforms_v), max(_SURVEY_SAMPLES // samples, 16))].astype(np.float64)
-    survey -= survey.mean(axis=1, keepdims=True)
-    survey /= survey.std(axis=1, keepdims=True)
+    """Spectra early and late in the hit, over the band that holds most of the hits' magnitude."""
+    samples, survey = waveforms_v.shape[1], _survey(waveforms_v)
     onset = typical_onset(survey)
     low, high = _band(survey, onset)
-    length = max(2 ** int(np.log2(min(samples / 2, _MOST_BINS / (high - low), 2**16))), MIN_FRAME_SAMPLES)
+    length = max(2 ** int(np.log2(min(samples / 2, _MOST_BINS / (high - low), MAX_FRAME_SAMPLES))), MIN_FRAME_SAMPLES)
     hop = length // 2
     stop_bin = min(max(round(high * length), LOWEST_BIN + _LEAST_BINS), hop)
     first_bin = max(min(int(low * length), stop_bin - _LEAST_BINS), LOWEST_BIN)
@@ -46,20 +47,65 @@ def choose_spectra(waveforms_v: Floats) -> Spectra:
     first_sample, frames = _frames(survey, onset, hop)
     edges = np.unique(np.geomspace(1, frames + 1, _MOST_SLICES + 1).round().astype(int))
     slice_frames = (1,) * frames if frames <= _MOST_SLICES else tuple(np.diff(edges).tolist())
-    halvings = max(int(np.log2(length / max(stop_bin / _WIDEST_HALVED_BAND, 2 * MIN_FRAME_SAMPLES))), 0)
+    halvings = _halvings(length, stop_bin)
     spectra = Spectra(length, first_sample, slice_frames, first_bin, stop_bin - first_bin, 1e-9, halvings)
     noise = np.exp(np.nanquantile(np.quantile(spectra.features(survey), 0.1, axis=1), 0.75))
     # In whole steps of the fixed engine.
     return replace(spectra, floor=round(np.clip(noise, *_FLOORS) * 2**FLOOR_BITS) / 2**FLOOR_BITS)
 
 
-def _band(survey: Floats, onset: int) -> tuple[float, float]:
-    """Its ends, as shares of the sample rate."""
-    length = min(survey.shape[1] // 2, 4096)
+def whole_hit_spectra(waveforms_v: Floats) -> Spectra:
+    """One spectrum for the whole hit, over every frequency at which the hits stand above the noise.
+
+    Averaging over time removes most of what depends on the distance to the source. It also steadies the weak bins
+    enough for them to count, so the band is wider and the floor lower than in `choose_spectra`.
+    """
+    samples = waveforms_v.shape[1]
+    frequencies, levels, _ = _levels(_survey(waveforms_v), min(samples // 2, 256))
+    audible = frequencies[levels > _NOISE_MARGIN * max(np.quantile(levels, 0.1), _DYNAMIC_RANGE / 10 * levels.max())]
+    high = max(audible.max(initial=0), frequencies[2]) if len(audible) else _WIDEST_BAND
+    length = max(2 ** int(np.log2(min(samples / 2, _MOST_BINS / high))), MIN_FRAME_SAMPLES)
+    return _in_one_slice(length, round(high * length), samples, floor=2.0**-FLOOR_BITS)
+
+
+def power_spectra(fine: Spectra, samples: int) -> Spectra:
+    """The band of `fine` over the whole hit, with power shares. Its frames are longer, so that slow waves count too."""
+    length = max(2 ** int(np.log2(min(samples / 2, 2 * fine.frame_samples, MAX_FRAME_SAMPLES))), MIN_FRAME_SAMPLES)
+    stop_bin = fine.band.stop * length // fine.frame_samples
+    return replace(_in_one_slice(length, stop_bin, samples, fine.floor), power_shares=True)
+
+
+def _in_one_slice(length: int, stop_bin: int, samples: int, floor: float) -> Spectra:
+    """The first frame is centred on the record's start, so that the taper hides no hit that starts at once."""
+    hop = length // 2
+    stop_bin = min(max(stop_bin, LOWEST_BIN + _LEAST_BINS), hop)
+    frames = min(samples // hop, MAX_FRAMES)
+    return Spectra(length, -hop, (frames,), LOWEST_BIN, stop_bin - LOWEST_BIN, floor, _halvings(length, stop_bin))
+
+
+def _survey(waveforms_v: Floats) -> Floats:
+    """A sample of the hits, each with a mean of 0 and a standard deviation of 1."""
+    survey = waveforms_v[evenly(len(waveforms_v), max(_SURVEY_SAMPLES // waveforms_v.shape[1], 16))].astype(np.float64)
+    survey -= survey.mean(axis=1, keepdims=True)
+    return np.asarray(survey / survey.std(axis=1, keepdims=True))
+
+
+def _halvings(length: int, stop_bin: int) -> int:
+    return max(int(np.log2(length / max(stop_bin / _WIDEST_HALVED_BAND, 2 * MIN_FRAME_SAMPLES))), 0)
+
+
+def _levels(survey: Floats, length: int) -> tuple[Floats, Floats, Floats]:
+    """Frequencies as shares of the sample rate, and at each the level that many hits reach, and that a few do."""
     # The padding keeps the taper off a hit that starts at once.
     frequencies, powers = welch(np.pad(survey, [(0, 0), (length // 2, 0)]), nperseg=length)
     inside = frequencies <= _WIDEST_BAND
-    levels = np.sqrt(np.quantile(powers[:, inside], _QUANTILE, axis=0))
+    levels, rare_levels = np.sqrt(np.quantile(powers[:, inside], [_QUANTILE, 1 - LEAST_SOURCE_SHARE], axis=0))
+    return frequencies[inside], levels, rare_levels
+
+
+def _band(survey: Floats, onset: int) -> tuple[float, float]:
+    """Its ends, as shares of the sample rate."""
+    frequencies, levels, rare_levels = _levels(survey, min(survey.shape[1] // 2, 4096))
     noise = np.quantile(levels, 0.1)
     if (quiet := onset // 2) >= MIN_FRAME_SAMPLES:
         # A floor this high may be signal that fills the whole spectrum; the quiet before the hits tells.
@@ -70,7 +116,9 @@ def _band(survey: Floats, onset: int) -> tuple[float, float]:
         return 0, _WIDEST_BAND
     shares = np.sqrt(excess).cumsum() / np.sqrt(excess).sum()
     low, high = np.searchsorted(shares, [(1 - _BAND_SHARE) / 4, _BAND_SHARE])
-    return float(frequencies[low]), float(frequencies[high] + frequencies[1])
+    # A rare source may have its peak where the other hits have nothing.
+    peaks = np.flatnonzero(rare_levels > levels.max() / 3)
+    return float(frequencies[min(low, peaks[0])]), float(frequencies[max(high, peaks[-1])] + frequencies[1])
 
 
 def _frames(survey: Floats, onset: int, hop: int) -> tuple[int, int]:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from cracktone_edge.arrays import Flags, Floats, Integers
+from cracktone_host.acoustic.framing import LEAST_SOURCE_SHARE
 from cracktone_host.acoustic.judging import Split
 from cracktone_host.acoustic.splitting import best_split
 from cracktone_host.acoustic.views import Views
@@ -20,8 +21,7 @@ _STRAY_SHARE_OF_CLUSTER = 0.65
 """Scattered hits that number more than this share of an average cluster are a source, such as friction."""
 _LEAST_SCATTERED_SHARE = 0.12
 """Fewer get no cluster. More get one if the other hits do not convincingly fill the clusters asked for."""
-_LEAST_CLUSTER_SHARE = 0.02
-_FEWEST_CHOSEN = 8
+FEWEST_IN_CLUSTER = 8
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,13 @@ class _Group:
         return [_Group(self.views, self.rows[side], self.fewest) for side in (self.split.side, ~self.split.side)]
 
 
-def grouped(views: Views, clusters: int | None, fewest: int = _FEWEST_CHOSEN) -> Grouping:
+def grouped(views: Views, clusters: int | None, fewest: int = FEWEST_IN_CLUSTER) -> Grouping:
     """With no number of clusters, groups are split for as long as a split is certain; there may be just one."""
     total = len(views)
-    fewest = max(round(_LEAST_CLUSTER_SHARE * total), fewest)
+    fewest = max(round(LEAST_SOURCE_SHARE * total), fewest)
     if clusters:
         fewest = max(min(fewest, total // (4 * clusters)), 1)
-    isolated = _isolated(views.fine[0])
+    isolated = are_isolated(views.fine[0])
     scattered_share = isolated.mean()
     attempts = []
     if scattered_share <= (_STRAY_SHARE_OF_CLUSTER / clusters if clusters else _LEAST_SCATTERED_SHARE):
@@ -109,6 +109,6 @@ def _rank(split: Split) -> tuple[bool, float]:
     return split.certain, split.contrast if split.certain else split.strength
 
 
-def _isolated(features: Floats) -> Flags:
+def are_isolated(features: Floats) -> Flags:
     reaches = np.sort(squareform(pdist(features)), axis=1)[:, min(3, len(features) - 1)]
     return np.asarray(reaches > _STRAY_DISTANCE * np.median(reaches))

@@ -10,14 +10,13 @@ from cracktone_edge.acoustic.tables import Tables
 from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_host.acoustic.discriminant import Classes, scatter, with_limits
 from cracktone_host.acoustic.folds import folds_of
-from cracktone_host.acoustic.preparation import evenly
-from cracktone_host.acoustic.variations import varied
+from cracktone_host.acoustic.framing import whole_hit_spectra
+from cracktone_host.acoustic.variations import feature_changes
 
-_VARIED_HITS = 600
-_VARIED_SAMPLES = 2**21
 _HARDENINGS = ((0.03, 0.05), (0.3, 0.2), (1.5, 0.6))
 """From keen to tough: the weight of the variations, and a ridge as a multiple of the mean variance within sources."""
 _SOFTNESS = 0.15
+_FAILING = 0.02
 _TAIL_PRICE = 0.002
 """The held-out accuracy that one more frame must bring to be worth its time."""
 
@@ -39,16 +38,12 @@ class Framed:
 
 
 def framings(waveforms_v: Floats, spectra: Spectra) -> list[Framed]:
-    """The usual frames, and the same with one more for the hit's tail."""
-    count = np.clip(_VARIED_SAMPLES // waveforms_v.shape[1], 50, _VARIED_HITS)
-    rows = np.resize(evenly(len(waveforms_v), count), count)
-    changed_v = varied(waveforms_v[rows], spectra, np.random.default_rng(0))
-    choices = []
-    for choice in (spectra, replace(spectra, slice_frames=(*spectra.slice_frames, 1))):
-        features = choice.features(waveforms_v).astype(np.float64)
-        changes = choice.features(changed_v) - features[rows]
-        choices.append(Framed(choice, features, changes, scatter(changes)))
-    return choices
+    """The usual frames, the same with one more for the hit's tail, and one spectrum for the whole hit."""
+    choices = [spectra, replace(spectra, slice_frames=(*spectra.slice_frames, 1)), whole_hit_spectra(waveforms_v)]
+    return [
+        Framed(choice, choice.features(waveforms_v).astype(np.float64), changes, scatter(changes))
+        for choice, changes in zip(choices, feature_changes(waveforms_v, choices), strict=True)
+    ]
 
 
 def hardened(
@@ -56,8 +51,9 @@ def hardened(
 ) -> tuple[Framed, Tables]:
     """Fit on `rows` alone, giving up `toughness_worth` of held-out accuracy for each step towards a tougher model."""
     classes, units = classes[rows], units[rows]
-    folds = folds_of(classes, units if len(np.unique(units)) > len(np.unique(classes)) else None)
-    trials = []
+    divisible = all(len(np.unique(units[classes == owner])) > 1 for owner in np.unique(classes))
+    folds = folds_of(classes, units if divisible else None)
+    trials, errors = [], []
     for place, framed in enumerate(choices):
         features = framed.features[rows]
         parts = [Classes.of(features[~fold], classes[~fold]) for fold in folds]
@@ -68,11 +64,18 @@ def hardened(
             ]
             # Near misses count in part, which steadies the choice when there are few hits.
             error = np.mean(0.5 - 0.5 * np.tanh(np.concatenate(margins) / _SOFTNESS))
-            trials.append((error + place * _TAIL_PRICE - step * toughness_worth, framed, parts, hardening))
-    _, framed, parts, hardening = min(trials, key=lambda trial: trial[0])
+            trials.append((error + (place == 1) * _TAIL_PRICE - step * toughness_worth, framed, parts, hardening))
+            errors.append(error)
+    # Fine detail that already fails at the mountings at hand will fail more at new ones, and the whole-hit spectrum
+    # will not. So there that wins if it is nearly as good.
+    fine, whole = slice(-len(_HARDENINGS)), slice(1 - len(_HARDENINGS), None)
+    least = min(errors[fine])
+    allowance = 2 * _FAILING if min(least, toughness_worth) >= _FAILING else 0
+    chosen = whole if min(errors[whole]) < least + allowance - _TAIL_PRICE else fine
+    _, framed, parts, hardening = min(trials[chosen], key=lambda trial: trial[0])
     features = framed.features[rows]
     whole, *others = (
-        part.tables(framed.spectra, framed.nuisance(part, hardening), part.within + framed.variation)
+        part.tables(framed.spectra, part.projection(framed.nuisance(part, hardening)), part.within + framed.variation)
         for part in [Classes.of(features, classes), *parts]
     )
     return framed, with_limits(whole, others, folds, features, classes, framed.changes)

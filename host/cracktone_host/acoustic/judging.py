@@ -42,6 +42,8 @@ class Split:
     """The sum of squares between the sides, in the broad view."""
     by_background: bool = False
     """The noise before the hits tells the sides apart, so they may be sensors and not sources."""
+    across_sensors: bool = False
+    """It was preferred to a split that the noise tells apart."""
 
     @property
     def convincing(self) -> bool:

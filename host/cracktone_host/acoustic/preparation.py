@@ -8,12 +8,14 @@ import numpy as np
 
 from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
-from cracktone_edge.acoustic.screening import CLIPPED, FAULTS, GOOD, fault_codes
+from cracktone_edge.acoustic.screening import CLIPPED, FAULTS, GOOD, are_self_tests, fault_codes
 from cracktone_edge.arrays import Floats, Integers
 
 MAX_TRAINING_HITS = 10_000
 MIN_SAMPLES = 32
 _EXAMPLES_SHOWN = 3
+_SAME_SHAPE = 1e-5
+"""Rounding to float32 changes a hit by less than this share of its size, and any converter's noise by more."""
 
 logger = logging.getLogger(__name__)
 
@@ -28,11 +30,24 @@ def training_hits(hits: Hits, pool_channels: bool) -> Hits:
         )
     if hits.window.samples < MIN_SAMPLES:
         raise InputError(f"a hit needs at least {MIN_SAMPLES} samples, and these have {hits.window.samples}")
+    hits = without_self_tests(hits)
     with np.errstate(over="ignore"):
         hits = usable_hits(replace(hits, waveforms_v=hits.waveforms_v.astype(np.float32, copy=False)))
     ties = [key for key in (hits.groups, hits.labels, hits.waveforms_v[:, 0]) if key is not None]
     order = np.lexsort([*ties, _shape_keys(hits.waveforms_v)])
     return hits.take(order[evenly(len(order), MAX_TRAINING_HITS)])
+
+
+def without_self_tests(hits: Hits) -> Hits:
+    """Leave out the records that the recorder made itself, and say so."""
+    flagged = are_self_tests(hits)
+    if not flagged.any():
+        return hits
+    kinds = "self-test pulses or records with no pre-trigger"
+    if flagged.all():
+        raise InputError(f"no hit can be trained on: all {len(hits):,} are {kinds}")
+    logger.warning("Left out %d of %d hits that are %s", flagged.sum(), len(hits), kinds)
+    return hits.take(~flagged)
 
 
 def usable_hits(hits: Hits) -> Hits:
@@ -49,6 +64,16 @@ def usable_hits(hits: Hits) -> Hits:
     more = "; ..." if len(faulty) > _EXAMPLES_SHOWN else ""
     logger.warning("Left out %d of %d hits: %s (%s%s)", len(faulty), len(hits), counts, "; ".join(places), more)
     return hits.take(codes == GOOD)
+
+
+def distinct_hits(hits: Hits) -> Hits:
+    """Keep one of each set of hits that differ only in gain and offset. `training_hits` has put them side by side."""
+    shapes = _shapes(hits.waveforms_v)
+    copies = np.linalg.norm(np.diff(shapes, axis=0), axis=1) < _SAME_SHAPE
+    if not copies.any():
+        return hits
+    logger.warning("Left out %d of %d hits that are copies of others", copies.sum(), len(hits))
+    return hits.take(np.r_[True, ~copies])
 
 
 def evenly(count: int, most: int) -> Integers:
@@ -69,8 +94,12 @@ def _touch_a_rail(waveforms_v: Floats, clipped: np.ndarray) -> np.ndarray:
 
 def _shape_keys(waveforms_v: Floats) -> Floats:
     """A number for each hit that is as good as random, and that gain and offset hardly change."""
-    columns = evenly(waveforms_v.shape[1], 1024)
-    shapes = np.ascontiguousarray(waveforms_v[:, columns], dtype=np.float64)
+    shapes = _shapes(waveforms_v)
+    return np.asarray((shapes * np.random.default_rng(0).normal(size=shapes.shape[1])).sum(axis=1))
+
+
+def _shapes(waveforms_v: Floats) -> Floats:
+    """Up to 1,024 samples of each hit, without its offset and scaled to a length of 1."""
+    shapes = np.ascontiguousarray(waveforms_v[:, evenly(waveforms_v.shape[1], 1024)], dtype=np.float64)
     shapes -= shapes.mean(axis=1, keepdims=True)
-    probe = np.random.default_rng(0).normal(size=len(columns))
-    return np.asarray((shapes * probe).sum(axis=1) / np.linalg.norm(shapes, axis=1).clip(1e-300))
+    return np.asarray(shapes / np.linalg.norm(shapes, axis=1, keepdims=True).clip(1e-300))

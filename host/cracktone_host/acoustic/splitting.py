@@ -14,7 +14,7 @@ _AKIN = 0.75
 """Splits that agree on this share of the hits are versions of one split."""
 _HEAD_START = 0.15
 """The strength by which another version must beat the broad split."""
-_BY_BACKGROUND = 0.7
+BY_BACKGROUND = 0.7
 """The noise before the hits predicts a split this well between sensors or days, and seldom between one day's runs."""
 _MOST_BACKGROUND = 0.87
 _BACKGROUND_LEAD = 0.05
@@ -28,13 +28,18 @@ _Halves = tuple[Flags, Flags]
 def best_split(views: Views, fewest: int) -> Split:
     """Each side gets at least `fewest` hits. A difference of source is preferred to one of sensor."""
     split = _best_split(views, fewest)
-    if not split.gap or (by_background := background_correlation(views, split.side)) < _BY_BACKGROUND:
+    if not split.gap or (by_background := background_correlation(views, split.side)) < BY_BACKGROUND:
         return split
     halves = (split.side, ~split.side)
     for search in (_across_levelled, _across_each_half):
         across = search(views, halves, fewest)
         if across and _is_of_sources(views, halves, across.side, by_background):
-            return replace(across, side=_matched(views, halves, across.side), contrast=split.contrast + across.contrast)
+            return replace(
+                across,
+                side=_matched(views, halves, across.side),
+                contrast=split.contrast + across.contrast,
+                across_sensors=True,
+            )
     return replace(split, by_background=True)
 
 

@@ -1,11 +1,16 @@
 """Hits as they might have been recorded with the sensor put back a little differently."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy.fft
 
 from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.arrays import Floats
+from cracktone_host.acoustic.preparation import evenly
 
+_VARIED_HITS = 600
+_VARIED_SAMPLES = 2**21
 _COUPLING_NEPERS = 0.1
 _COUPLING_RIPPLES = 12
 _ECHOES = 3
@@ -13,6 +18,14 @@ _ECHO_SHARE = 0.1
 _ARRIVAL_FRAMES = 0.04
 _DISPERSION_FRAMES = 0.055
 _NOISE_SHARE_OF_PEAK = 0.005
+
+
+def feature_changes(waveforms_v: Floats, choices: Sequence[Spectra], most_hits: int = _VARIED_HITS) -> list[Floats]:
+    """For each choice of features, what `varied` does to a sample of the hits. The first choice sets the scales."""
+    count = np.clip(_VARIED_SAMPLES // waveforms_v.shape[1], 50, most_hits)
+    chosen_v = waveforms_v[np.resize(evenly(len(waveforms_v), count), count)]
+    changed_v = varied(chosen_v, choices[0], np.random.default_rng(0))
+    return [spectra.features(changed_v) - spectra.features(chosen_v) for spectra in choices]
 
 
 def varied(waveforms_v: Floats, spectra: Spectra, rng: np.random.Generator) -> Floats:

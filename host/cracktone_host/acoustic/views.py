@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cracktone_edge.acoustic.alignment import typical_onset
 from cracktone_edge.acoustic.spectra import LOWEST_BIN, MIN_FRAME_SAMPLES, Spectra
 from cracktone_edge.arrays import Flags, Floats, Integers
-from cracktone_edge.readers.hit_fitting import typical_onset
 
 _BROAD_BANDS = 24
 _BACKGROUND_BANDS = 32

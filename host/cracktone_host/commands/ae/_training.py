@@ -5,12 +5,27 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cracktone_edge.readers.options import ReadOptions
 from cracktone_host.commands._options import print_json
 
 if TYPE_CHECKING:
+    from cracktone_edge.acoustic.hits import Hits
     from cracktone_host.trained import TrainedModel
 
 simulated_option = click.option("--simulated", is_flag=True, help="Say in the model that its hits were simulated.")
+keep_window_option = click.option(
+    "--keep-window", is_flag=True, help="Train on the records as they are, even if the board cannot capture them."
+)
+
+
+def read_for_training(data: tuple[Path, ...], reading: ReadOptions, keep_window: bool) -> "Hits":
+    """The hits, or a sample of them, in a window that the reference board can capture."""
+    from cracktone_edge.readers import read_hits
+    from cracktone_host.acoustic.board_window import training_window
+    from cracktone_host.acoustic.preparation import MAX_TRAINING_HITS, without_self_tests
+
+    hits = without_self_tests(read_hits(data, reading, limit=MAX_TRAINING_HITS))
+    return training_window(hits, keep_window=keep_window)
 
 
 def save_and_tell(trained: "TrainedModel", output: Path, as_json: bool) -> None:

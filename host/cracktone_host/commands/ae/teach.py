@@ -5,21 +5,22 @@ import click
 from cracktone_edge.readers.options import ReadOptions
 from cracktone_host.commands._options import data_argument, json_option, model_output_option
 from cracktone_host.commands._reading import hit_options
-from cracktone_host.commands.ae._training import save_and_tell, simulated_option
+from cracktone_host.commands.ae._training import keep_window_option, read_for_training, save_and_tell, simulated_option
 
 
 @click.command()
 @data_argument
 @model_output_option
 @hit_options
+@keep_window_option
 @simulated_option
 @json_option
-def command(data: tuple[Path, ...], output: Path, reading: ReadOptions, simulated: bool, as_json: bool) -> None:
+def command(
+    data: tuple[Path, ...], output: Path, reading: ReadOptions, keep_window: bool, simulated: bool, as_json: bool
+) -> None:
     """Learn named sources from labelled reference hits."""
-    from cracktone_edge.readers import read_hits
-    from cracktone_host.acoustic.preparation import MAX_TRAINING_HITS
     from cracktone_host.acoustic.teaching import teach
 
-    hits = read_hits(data, reading, limit=MAX_TRAINING_HITS)
+    hits = read_for_training(data, reading, keep_window)
     # The reader has refused channels that were not named.
     save_and_tell(teach(hits, pool_channels=True, simulated=simulated), output, as_json)

@@ -6,7 +6,7 @@ from cracktone_edge.readers.options import ReadOptions
 from cracktone_host.acoustic.paper import METHODS
 from cracktone_host.commands._options import data_argument, json_option, model_output_option
 from cracktone_host.commands._reading import hit_options
-from cracktone_host.commands.ae._training import save_and_tell, simulated_option
+from cracktone_host.commands.ae._training import keep_window_option, read_for_training, save_and_tell, simulated_option
 
 _DEFAULT = "default"
 
@@ -14,7 +14,7 @@ _DEFAULT = "default"
 @click.command()
 @data_argument
 @model_output_option
-@click.option("--clusters", type=click.IntRange(min=2), metavar="K", help="How many. Default: chosen from the hits.")
+@click.option("--clusters", type=click.IntRange(min=1), metavar="K", help="How many. Default: as the hits show.")
 @click.option(
     "--method",
     type=click.Choice([_DEFAULT, *METHODS], case_sensitive=False),
@@ -22,6 +22,7 @@ _DEFAULT = "default"
     help="One of the paper's frameworks, instead of the default method.",
 )
 @hit_options
+@keep_window_option
 @simulated_option
 @json_option
 def command(
@@ -30,16 +31,15 @@ def command(
     clusters: int | None,
     method: str,
     reading: ReadOptions,
+    keep_window: bool,
     simulated: bool,
     as_json: bool,
 ) -> None:
     """Cluster hits by their frequency content, reading no labels."""
-    from cracktone_edge.readers import read_hits
     from cracktone_host.acoustic.assembly import marked_simulated
     from cracktone_host.acoustic.clustering import train
-    from cracktone_host.acoustic.preparation import MAX_TRAINING_HITS
 
-    hits = read_hits(data, reading, limit=MAX_TRAINING_HITS)
+    hits = read_for_training(data, reading, keep_window)
     if method == _DEFAULT:
         trained = train(hits, clusters, pool_channels=True)  # the reader has refused channels that were not named
     else:

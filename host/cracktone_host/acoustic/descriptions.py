@@ -1,0 +1,315 @@
+"""Three descriptions of a hit, from broad to fine, and the test on held-out hits that chooses between them.
+
+| Description | Sees | Suits |
+|---|---|---|
+| `PowerShares` | Where the hit's power lies in frequency | Real damage, whose sources overlap |
+| `WholeSpectrum` | The log spectrum, averaged over the hit | Distinct sources, heard at several mountings or distances |
+| `FineSpectra` | The log spectrum, early and late | Close sources, heard at one mounting |
+
+Each is clustered again without a fifth of the hits, five times over. The hits that were left out then show how far apart
+the clusters really are. Noise that a search has fitted does not come back, and a cut through one source leaves no gap.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+from scipy.spatial.distance import cdist
+from scipy.special import entr, softmax
+from sklearn.cluster import KMeans
+
+from cracktone_edge.acoustic.spectra import Spectra
+from cracktone_edge.arrays import Floats, Integers
+from cracktone_host.acoustic.discriminant import Classes
+from cracktone_host.acoustic.framing import choose_spectra, power_spectra, whole_hit_spectra
+from cracktone_host.acoustic.grouping import FEWEST_IN_CLUSTER, STRAY, Grouping, are_isolated, grouped
+from cracktone_host.acoustic.judging import LIGHT_RIDGE
+from cracktone_host.acoustic.preparation import evenly
+from cracktone_host.acoustic.variations import feature_changes
+from cracktone_host.acoustic.views import views_of
+
+APART = 12**0.5
+"""The separation of the two halves of an even spread. Cutting one bell-shaped source in two gives less, about 2.7."""
+STABLE = 0.75
+"""The stability from which Hennig counts a cluster as a real pattern."""
+
+_FOLDS = 5
+_NO_SEPARATION = 0.01
+_SEARCH_HITS = 1000
+_POWER_BANDS = 16
+_STARTS = 40
+_ITERATIONS = 25
+
+
+class Description(ABC):
+    """One set of features of the training hits, with the search for clusters that suits it."""
+
+    name: str
+    fold_hits = _SEARCH_HITS
+    """The most hits that the search is given in one fold of the test."""
+
+    def __init__(self, waveforms_v: Floats, spectra: Spectra) -> None:
+        self.spectra = spectra
+        self.features = spectra.features(waveforms_v).astype(np.float64)
+        self.held_out_features = self.features
+
+    @abstractmethod
+    def search(self, rows: Integers, clusters: int) -> Integers:
+        """The cluster of each of these hits, counted from 0, or `STRAY`."""
+
+    def projection(self, classes: Classes, features: Floats) -> Floats:
+        """Into the space in which a hit belongs to the nearest centre. By default, a linear discriminant's."""
+        ridge = LIGHT_RIDGE * features.var(axis=0).sum() / min(features.shape)
+        return classes.projection(classes.within + ridge * np.eye(features.shape[1]))
+
+    def clustered(self, clusters: int) -> "Clustering":
+        return Clustering(self, self.search(np.arange(len(self.features)), clusters))
+
+
+class PowerShares(Description):
+    """k-means on each hit's shares of power in overlapping bands, which widen with frequency."""
+
+    name = "where their power lies"
+
+    def __init__(self, waveforms_v: Floats, fine: Spectra) -> None:
+        super().__init__(waveforms_v, power_spectra(fine, waveforms_v.shape[1]))
+        self.fold_hits = len(waveforms_v)
+        places = np.sqrt(np.arange(self.spectra.band.start, self.spectra.band.stop) / self.spectra.band.stop)
+        middles, spacing = np.linspace(0, 1, _POWER_BANDS, retstep=True)
+        bands = np.exp(-(((places[:, None] - middles) / spacing) ** 2))
+        self._metric = np.vstack([np.zeros((self.spectra.levels, _POWER_BANDS)), bands])
+        self._points = self.features @ self._metric
+        # Hits that repeat closely can part into clusters that differ less than one mounting does from the next.
+        (changes,) = feature_changes(waveforms_v, [self.spectra], most_hits=100)
+        self.held_out_features = self.features + np.resize(changes - changes.mean(axis=0), self.features.shape)
+
+    def search(self, rows: Integers, clusters: int) -> Integers:
+        distinct = len(np.unique(self._points[rows].sum(axis=1)))
+        k_means = KMeans(min(clusters, distinct), n_init=6, random_state=0)
+        return _largest_first(k_means.fit_predict(self._points[rows]))
+
+    def projection(self, classes: Classes, features: Floats) -> Floats:
+        centres = classes.means @ self._metric
+        axes = np.linalg.svd(centres - centres.mean(axis=0), full_matrices=False)[2][: max(len(centres) - 1, 1)]
+        projection = self._metric @ axes.T
+        spread = np.sqrt(np.trace(projection.T @ classes.within @ projection) / len(axes))
+        return np.asarray(projection / max(spread, 1e-3))
+
+
+class WholeSpectrum(Description):
+    """A Gaussian mixture whose clusters share one covariance, which discounts whatever varies within every source."""
+
+    name = "their spectrum over the whole hit"
+
+    def __init__(self, waveforms_v: Floats) -> None:
+        super().__init__(waveforms_v[evenly(len(waveforms_v), _SEARCH_HITS)], whole_hit_spectra(waveforms_v))
+
+    @cached_property
+    def _isolated(self) -> np.ndarray:
+        return are_isolated(self.features)
+
+    def search(self, rows: Integers, clusters: int) -> Integers:
+        classes, usual = np.full(len(rows), STRAY), ~self._isolated[rows]
+        found = _shared_covariance_mixture(self.features[rows[usual]], clusters) if clusters > 1 else 0
+        classes[usual] = _largest_first(found + np.zeros(usual.sum(), dtype=int))
+        return classes
+
+
+class FineSpectra(Description):
+    """Repeated splitting in two, by the search in `splitting`."""
+
+    name = "their spectrum early and late in the hit"
+    fold_hits = 400
+
+    def __init__(self, waveforms_v: Floats) -> None:
+        searched_v = waveforms_v[evenly(len(waveforms_v), _SEARCH_HITS)]
+        super().__init__(searched_v, choose_spectra(waveforms_v))
+        self.views = views_of(searched_v, self.spectra)
+        self._groupings: dict[int | None, Grouping] = {}
+
+    def grouping(self, clusters: int | None) -> Grouping:
+        """Of all the hits. With no number of clusters, they are split at every clear gap."""
+        if clusters not in self._groupings:
+            self._groupings[clusters] = grouped(self.views, clusters)
+        return self._groupings[clusters]
+
+    def search(self, rows: Integers, clusters: int) -> Integers:
+        whole = len(rows) == len(self.views)
+        return (self.grouping(clusters) if whole else grouped(self.views.take(rows), clusters)).classes
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """The clusters that one description gave, and how they fare on held-out hits."""
+
+    description: Description
+    classes: Integers
+    """The cluster of each hit that the description holds, or `STRAY`."""
+    merged: bool = False
+    """Clusters that are not apart count as one source."""
+
+    @property
+    def count(self) -> int:
+        return int(self.classes.max()) + 1
+
+    @property
+    def sources(self) -> int:
+        return self.families if self.merged else self.count
+
+    @property
+    def owners(self) -> Integers:
+        """The source that each cluster belongs to, the largest source first."""
+        if not self.merged:
+            return np.arange(self.count)
+        by_hit = _largest_first(self._families[self._members[1]])
+        return np.asarray(by_hit[np.unique(self._members[1], return_index=True)[1]])
+
+    @property
+    def families(self) -> int:
+        """How many groups of clusters stand apart from each other."""
+        return int(self._families.max()) + 1
+
+    @property
+    def holds(self) -> bool:
+        """Every source stands apart from every other."""
+        return self.families == self.sources
+
+    @property
+    def separation(self) -> float:
+        """The geometric mean of the separations between neighbouring clusters."""
+        return _geometric_mean(minimum_spanning_tree(self._held_out[0] + _NO_SEPARATION).data)
+
+    @property
+    def separation_in_pairs(self) -> float:
+        """The same, with each pair of neighbours tested alone, so that one doubtful split does not upset the rest."""
+        means = Classes.of(self.description.features[self._members[0]], self._members[1]).means
+        tree = minimum_spanning_tree(cdist(means, means)).tocoo()
+        pairs = [
+            np.select([self.classes == one, self.classes == other], [0, 1], STRAY)
+            for one, other in zip(tree.row, tree.col, strict=True)
+        ]
+        return _geometric_mean(np.array([Clustering(self.description, pair).separation for pair in pairs]))
+
+    @property
+    def stability(self) -> Floats:
+        """For each source, the Jaccard overlap of its hits with the held-out hits that were given to it."""
+        own, given = self.owners[self._members[1]], self.owners[self._held_out[1]]
+        return np.array([((own == k) & (given == k)).sum() / ((own == k) | (given == k)).sum() for k in np.unique(own)])
+
+    @cached_property
+    def _members(self) -> tuple[Integers, Integers]:
+        rows = np.flatnonzero(self.classes != STRAY)
+        return rows, self.classes[rows]
+
+    @cached_property
+    def _families(self) -> Integers:
+        separations, sizes = self._held_out[0], np.bincount(self._members[1])
+        # Hedges and Olkin's standard error of a standardised difference.
+        errors = np.sqrt(1 / sizes + 1 / sizes[:, None] + separations**2 / (2 * (sizes + sizes[:, None])))
+        return np.asarray(connected_components(separations - 2 * errors <= APART, directed=False)[1])
+
+    @cached_property
+    def _held_out(self) -> tuple[Floats, Integers]:
+        """The separation of each pair of clusters, and the cluster that each hit is given when it is held out.
+
+        A separation is the distance between the means of two clusters' held-out hits, along the line between their
+        centres, in pooled standard deviations.
+        """
+        (rows, classes), count = self._members, self.count
+        distances, spans = np.zeros((len(rows), count)), np.ones((_FOLDS, count, count))
+        folds = np.arange(len(rows)) % _FOLDS
+        for fold in range(_FOLDS if count > 1 else 0):
+            distances[folds == fold], spans[fold] = self._distances_without(folds == fold)
+        separations = np.zeros((count, count))
+        for one, other in combinations(range(count), 2):
+            places = (distances[:, one] - distances[:, other]) / spans[folds, one, other].clip(1e-12)
+            near, far = places[classes == one], places[classes == other]
+            variance = (near.var() * len(near) + far.var() * len(far)) / (len(near) + len(far))
+            separations[one, other] = separations[other, one] = (far.mean() - near.mean()) / np.sqrt(variance + 1e-6)
+        return separations.clip(0), distances.argmin(axis=1)
+
+    def _distances_without(self, held_out: np.ndarray) -> tuple[Floats, Floats]:
+        """Cluster the other hits afresh. Gives squared distances from held-out hits to centres, and between centres."""
+        description, (rows, classes), count = self.description, self._members, self.count
+        others = np.flatnonzero(~held_out)[evenly((~held_out).sum(), description.fold_hits)]
+        found = description.search(rows[others], count)
+        if found.max() + 1 < count:
+            return np.zeros((held_out.sum(), count)), np.ones((count, count))
+        others, found = others[found != STRAY], found[found != STRAY]
+        fitted = Classes.of(description.features[rows[others]], found)
+        projection = description.projection(fitted, description.features[rows[others]])
+        shared = np.bincount(classes[others] * count + found, minlength=count**2).reshape(count, count)
+        centres = fitted.means[linear_sum_assignment(shared, maximize=True)[1]] @ projection
+        points = description.held_out_features[rows[held_out]] @ projection
+        return cdist(points, centres, "sqeuclidean"), cdist(centres, centres, "sqeuclidean")
+
+
+def in_families(description: Description, families: int) -> Clustering:
+    """So many clusters or, if those do not stand apart, a few more that fall into that many families which do.
+
+    A source that varies much more than the others would otherwise take two clusters, and leave two sources with one.
+    """
+    plain = description.clustered(families)
+    for clusters in () if plain.holds else (families + 1, families + 2):
+        merged = Clustering(description, description.clustered(clusters).classes, merged=True)
+        if merged.families == families and merged.stability.min() >= STABLE:
+            return merged
+    return plain
+
+
+def most_families(description: Description, most_clusters: int) -> Clustering | None:
+    """The families that this description shows, each made of one cluster or several. None if there is only one."""
+    best, most = None, 1
+    for clusters in range(2, most_clusters + 1):
+        found = Clustering(description, description.clustered(clusters).classes, merged=True)
+        large_enough = np.bincount(found.classes[found.classes != STRAY]).min() >= FEWEST_IN_CLUSTER
+        if large_enough and found.families > most and found.stability.min() >= STABLE:
+            best, most = found, found.families
+        elif clusters > (best.count if best else 1) + 1:
+            break
+    return best
+
+
+def _geometric_mean(values: Floats) -> float:
+    return float(np.exp(np.log(values).mean())) if len(values) else 0.0
+
+
+def _largest_first(classes: Integers) -> Integers:
+    """The same classes, numbered from 0 by falling size."""
+    _, places, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    return np.asarray(np.argsort(np.argsort(-sizes, kind="stable"))[places])
+
+
+def _shared_covariance_mixture(features: Floats, clusters: int) -> Integers:
+    """Expectation-maximisation from many starts at once, with equal weights and a ridge on the covariance.
+
+    In whitened features the shared covariance is the identity less the scatter of the means, so that each step inverts
+    a matrix of the clusters' size and not of the features'. scikit-learn's mixture runs its starts one by one.
+    """
+    rng, count = np.random.default_rng(0), len(features)
+    centred = features - features.mean(axis=0)
+    variances, directions = np.linalg.eigh(centred.T @ centred / count)
+    whitened = centred @ directions / np.sqrt(variances + LIGHT_RIDGE * variances.mean() + 1e-12)
+    starts = [_k_means_starts(points, clusters, rng) for points in (centred, whitened)]
+    shares = np.concatenate(starts)  # (starts, clusters, hits)
+    for _ in range(_ITERATIONS):
+        sizes = shares.sum(axis=2, keepdims=True) + 1e-9
+        means = shares @ whitened / sizes
+        unexplained = np.eye(clusters) - means @ means.transpose(0, 2, 1) * (sizes / count).transpose(0, 2, 1)
+        weights = np.linalg.solve(unexplained, means)
+        shares = softmax(weights @ whitened.T - 0.5 * (weights * means).sum(axis=2, keepdims=True), axis=1)
+    likelihoods = -0.5 * np.linalg.slogdet(unexplained)[1] + entr(shares).sum(axis=(1, 2)) / count
+    return np.asarray(shares[likelihoods.argmax()].argmax(axis=0))
+
+
+def _k_means_starts(points: Floats, clusters: int, rng: np.random.Generator) -> Floats:
+    centres = points[rng.integers(len(points), size=(_STARTS // 2, clusters))]
+    for _ in range(5):
+        nearest = (centres @ points.T - 0.5 * (centres**2).sum(axis=2, keepdims=True)).argmax(axis=1)
+        shares = (nearest[:, None] == np.arange(clusters)[:, None]).astype(np.float64)
+        centres = shares @ points / (shares.sum(axis=2, keepdims=True) + 1e-9)
+    return np.asarray(shares)
