@@ -44,7 +44,8 @@ _ENERGY_UNITS = ((1e-6, "µJ"), (1e-9, "nJ"), (1e-12, "pJ"), (1e-15, "fJ"), (1e-
 _ONSET_SHARES = (0.05, 0.5)
 _MOST_NOTES = 20
 _FEW_POINTS = 1000
-_SATURATED_RUN_HITS = 100
+_RUN_HITS = 100
+_FEWEST_RUNS = 20
 
 
 def report_html(analysis: Analysis, simulated: bool = False) -> str:
@@ -251,10 +252,10 @@ class _Report:
                 caption += " The time spent at each load is not known, so the right shows numbers of hits, not rates."
             elif load:
                 caption += " On the right, the hits in each band are divided by the time that the test spent in it."
-            if dead_time_s := _limiting_dead_time_s(course.times_s[rows], self._table.channels[rows]):
+            if ceiling_hz := _rate_ceiling_hz(course.times_s[rows], self._table.channels[rows]):
                 caption += (
-                    f" Hits on one channel hardly ever come closer than {1e3 * dead_time_s:.3g} ms, and for long "
-                    "stretches they come about that often: the recorder may have limited the rate, and missed hits."
+                    f" The rate of one channel levels off at {ceiling_hz:,.0f} hits a second: "
+                    "the recorder may have reached its limit, and missed hits."
                 )
             self._figure(charts.rate_figure(course, series), caption)
         if load and load.is_cyclic:
@@ -434,17 +435,14 @@ def _energies(features: dict[str, Floats], counted: Flags) -> tuple[Floats | Non
     return (None if counts is None else counts.astype(np.float64)), "counts"
 
 
-def _limiting_dead_time_s(times_s: Floats, channels: Integers) -> float | None:
-    """The shortest usual gap between hits on the busiest channel, if long runs of hits come nearly that fast."""
-    counted = np.isfinite(times_s)
-    if counted.sum() <= _SATURATED_RUN_HITS:
+def _rate_ceiling_hz(times_s: Floats, channels: Integers) -> float | None:
+    """The top hit rate of the busiest channel, if it stays at that rate more steadily than random hits could."""
+    own_s = times_s[np.isfinite(times_s) & (channels == np.bincount(channels).argmax())]
+    runs_s = np.diff(own_s[::_RUN_HITS])
+    # Runs of 100 random hits differ in length by 10%.
+    if len(runs_s) < _FEWEST_RUNS or not np.quantile(runs_s, 0.25) < 1.03 * runs_s.min():
         return None
-    own_s = times_s[counted & (channels == np.bincount(channels[counted]).argmax())]
-    if len(own_s) <= _SATURATED_RUN_HITS:
-        return None
-    shortest_s = float(np.quantile(np.diff(own_s), 0.02))
-    fastest_run_s = (own_s[_SATURATED_RUN_HITS:] - own_s[:-_SATURATED_RUN_HITS]).min() / _SATURATED_RUN_HITS
-    return shortest_s if fastest_run_s < 1.5 * shortest_s else None
+    return float(_RUN_HITS / runs_s.min())
 
 
 def _row_at_share(rows: Integers, share: float) -> int:

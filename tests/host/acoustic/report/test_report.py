@@ -111,6 +111,14 @@ def test_a_hit_list_alone_gets_a_report(tmp_path):
     assert "PARA1 hardly changes" in text
 
 
+def test_a_recorder_at_its_limit_is_pointed_out(tmp_path):
+    text, _, _ = report(tmp_path / "real", shared("data/tension/EXP1001.npz"), "--clusters", 1)
+    assert "levels off at 48 hits a second" in text
+    rng = np.random.default_rng(0)
+    np.savez(tmp_path / "a.npz", waveforms=rng.normal(size=(3000, 8)), sample_rate=1e6, times_s=rng.random(3000))
+    assert "levels off" not in report(tmp_path / "random", tmp_path / "a.npz")[0]
+
+
 def test_self_test_pulses_get_no_cluster(tmp_path):
     text, _, rows = report(tmp_path, shared("formats/ae/MistrasDTA/260114-4ch-1para.DTA"))
     assert {(row["label"], row["reason"]) for row in rows} == {("unknown", "self-test pulse")}
