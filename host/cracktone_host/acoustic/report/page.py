@@ -45,7 +45,7 @@ _ONSET_SHARES = (0.05, 0.5)
 _MOST_NOTES = 20
 _FEW_POINTS = 1000
 _RUN_HITS = 100
-_FEWEST_RUNS = 20
+_FEWEST_RUNS = 4
 
 
 def report_html(analysis: Analysis, simulated: bool = False) -> str:
@@ -438,11 +438,12 @@ def _energies(features: dict[str, Floats], counted: Flags) -> tuple[Floats | Non
 def _rate_ceiling_hz(times_s: Floats, channels: Integers) -> float | None:
     """The top hit rate of the busiest channel, if it stays at that rate more steadily than random hits could."""
     own_s = times_s[np.isfinite(times_s) & (channels == np.bincount(channels).argmax())]
-    runs_s = np.diff(own_s[::_RUN_HITS])
+    runs_s = np.sort(np.diff(own_s[::_RUN_HITS]))
+    fastest_s = runs_s[: max(_FEWEST_RUNS, len(runs_s) // 4)]
     # Runs of 100 random hits differ in length by 10%.
-    if len(runs_s) < _FEWEST_RUNS or not np.quantile(runs_s, 0.25) < 1.03 * runs_s.min():
+    if len(fastest_s) < _FEWEST_RUNS or not fastest_s[-1] < 1.03 * fastest_s[0]:
         return None
-    return float(_RUN_HITS / runs_s.min())
+    return float(_RUN_HITS / np.median(fastest_s))
 
 
 def _row_at_share(rows: Integers, share: float) -> int:
