@@ -101,6 +101,12 @@ def _check_folder(folder: Path, paths: Sequence[Path], save_model: bool) -> None
     """Refuse before the work, not after it."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; give the name of a folder to write")
+    for path in paths:
+        if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
+            raise InputError(
+                f"{folder}: lies inside the data folder {path}, where {TABLE_NAME} would be read as data next time; "
+                "write the report beside that folder instead"
+            )
     page = folder / PAGE_NAME
     is_a_report = False
     if page.is_file():

@@ -144,9 +144,11 @@ def test_someone_elses_file_is_not_overwritten(tmp_path, name):
     assert (tmp_path / name).read_text() == "mine"
 
 
-def test_a_report_inside_the_tests_folder_is_not_read_as_data(tmp_path):
+def test_a_report_is_not_written_where_it_would_be_read_as_data(tmp_path):
     archive(tmp_path / "hits.npz", 3, times_s=[1.0, 2, 4])
-    assert report(tmp_path / "report", tmp_path)[2] == report(tmp_path / "report", tmp_path)[2]
+    refused = cracktone("ae", "report", tmp_path, "-o", tmp_path / "report", succeeds=False)
+    assert "inside the data folder" in refused.stderr
+    assert not (tmp_path / "report").exists()
 
 
 def test_a_failed_write_leaves_the_earlier_report_whole(tmp_path, monkeypatch):
