@@ -10,7 +10,18 @@ from cracktone_bridge.sim.plate_waves import Mounting, Source
 from cracktone_host.acoustic.clustering import assign, train
 from cracktone_host.acoustic.teaching import teach
 from tests.benchmarks.harness import Result
-from tests.host.acoustic.recordings import ANGLES, breaks, echoes, events, labelled, through_sensors
+from tests.host.acoustic.recordings import (
+    ANGLES,
+    TENSION_TESTS,
+    best_f1,
+    breaks,
+    echoes,
+    events,
+    labelled,
+    plate,
+    tension,
+    through_sensors,
+)
 from tests.support import shared
 
 DRAWS = 10
@@ -63,6 +74,27 @@ def taught():
         yield mean_of(name, values, "share")
 
 
+def real_damage():
+    rng = np.random.default_rng(0)
+    for test in TENSION_TESTS:
+        hits, slow = tension(test)
+        draws = [np.array_split(rng.permutation(len(hits)), 2) for _ in range(DRAWS)]
+        labels = [[train(hits.take(half), 3).model.predict(hits.waveforms_v) for half in halves] for halves in draws]
+        yield mean_of(f"Tension {test}, two halves", [adjusted_rand_score(*pair) for pair in labels], "ARI")
+        score = best_f1(train(hits, 3).model.predict(hits.waveforms_v), slow)
+        yield Result(f"Tension {test}, slow hits", score, "F1", note=f"{slow.sum()} of {len(slow)} are slow")
+        yield Result(f"Tension {test}, clusters chosen", len(train(hits).model.classes), "clusters")
+
+
+def other_lab():
+    for name in ("coupling", "distance"):
+        sensors = [plate(name, channel) for channel in (1, 2)]
+        yield mean_of(f"plate, {name}, three in one set", list(map(ari, sensors)), "ARI")
+        tests = [(h.take(h.groups != group), h.take(h.groups == group)) for h in sensors for group in "123"]
+        scores = [(teach(old).model.predict(new.waveforms_v) == new.labels).mean() for old, new in tests]
+        yield mean_of(f"plate, {name}, taught at two and tried at the third", scores, "share")
+
+
 def simulated():
     rng = np.random.default_rng(0)
 
@@ -82,4 +114,6 @@ def simulated():
 def run():
     yield from clustered()
     yield from taught()
+    yield from real_damage()
+    yield from other_lab()
     yield from simulated()

@@ -75,7 +75,7 @@ def train(
     tables = replace(tables, owners=clustering.owners)
     names = cluster_names(clustering.sources)
     all_features = description.spectra.features(found.hits.waveforms_v).astype(np.float64)
-    quality = _quality(found, chosen=clusters is None)
+    quality = _quality(found, clusters)
     quality["capability"] += _spike_notes(found.hits, tables.place(all_features)[0], names)
     return assemble("clusters", found.hits, all_features, tables, names, quality, simulated)
 
@@ -98,46 +98,57 @@ def _tables(description: Description, features: Floats, classes: Integers) -> Ta
 def _search(hits: Hits, clusters: int | None) -> _Found:
     if clusters is not None and not 1 <= clusters <= MAX_CLASSES:
         raise InputError(f"the number of clusters must be from 1 to {MAX_CLASSES}, not {clusters}")
+    if clusters and clusters > 1 and len(hits) < (needed := _HITS_PER_CLUSTER * clusters):
+        raise InputError(
+            f"too few hits: {clusters} clusters need at least {needed} usable hits, and there are {len(hits)}"
+        )
     # A copy of a held-out hit among the training hits would make any cluster look reproducible.
     hits = distinct_hits(hits)
-    if clusters == 1 or (clusters is None and len(hits) < 2 * FEWEST_IN_CLUSTER):
+    if clusters == 1 or len(hits) < (clusters or 2 * FEWEST_IN_CLUSTER):
         return _Found(hits, WholeSpectrum(hits.waveforms_v).clustered(1))
     if clusters is None:
         return _families(hits)
-    if len(hits) < (needed := _HITS_PER_CLUSTER * clusters):
-        raise InputError(
-            f"too few hits: {clusters} clusters need at least {needed} usable hits that are not copies of each other, "
-            f"and there are {len(hits)}"
-        )
     hits, fine = _without_spikes(hits, clusters) or (hits, FineSpectra(hits.waveforms_v))
     return _best_description(hits, fine, clusters, PowerShares(hits.waveforms_v, fine.spectra))
 
 
 def _best_description(hits: Hits, fine: FineSpectra, clusters: int, power: PowerShares) -> _Found:
     """The description whose clusters stand furthest apart on held-out hits, unless a broader one is enough."""
-    splits = fine.grouping(clusters).splits
-    saw_sensors = any(split.by_background or split.across_sensors for split in splits)
-
-    def may_be_sensors(clustering: Clustering) -> bool:
-        if not saw_sensors:
-            return False
-        classes = clustering.classes[evenly(len(clustering.classes), len(fine.views))]
-        return any(background_correlation(fine.views, classes == k) >= BY_BACKGROUND for k in range(clustering.count))
-
-    def is_usable(clustering: Clustering) -> bool:
-        return clustering.sources == clusters and not may_be_sensors(clustering)
-
-    best = fine.clustered(clusters)
-    # Where fine detail shows more gaps than there are sources, it is following the mountings or the distances.
-    if fine.grouping(None).count > clusters:
-        whole = in_families(WholeSpectrum(hits.waveforms_v), clusters)
-        if is_usable(whole) and (whole.holds or whole.separation > min(APART, best.separation)):
-            best = whole
+    broad, gaps = power.clustered(clusters), fine.grouping(None).count - 1
+    # Where even the first fine split fits noise, the others are not worth the time.
+    if not gaps and broad.count == clusters and (broad.holds or broad.separation > fine.clustered(2).separation):
+        return _Found(hits, broad)
+    grouping, best = fine.grouping(clusters), fine.clustered(clusters)
     if best.count < clusters:
-        best = power.clustered(clusters)
-    elif not best.holds and is_usable(broad := power.clustered(clusters)):
-        best = broad if broad.separation > best.separation and broad.separation > best.separation_in_pairs else best
-    return _Found(hits, best, best.description is fine and any(split.by_background for split in splits))
+        return _Found(hits, broad)
+    across_sensors = any(split.across_sensors for split in grouping.splits)
+    fine_by_background = _by_background(fine, best)
+
+    # Where fine detail shows more groups than there are sources, it is following the mountings or the distances.
+    if gaps >= clusters:
+        whole = in_families(WholeSpectrum(hits.waveforms_v), clusters)
+        are_sensors = _by_background(fine, whole) > max(fine_by_background, 0 if across_sensors else BY_BACKGROUND)
+        is_enough = whole.holds or whole.separation > min(APART, best.separation)
+        if whole.sources == clusters and is_enough and not are_sensors:
+            best = whole
+    are_sensors = across_sensors and _by_background(fine, broad) > fine_by_background
+    if broad.count == clusters and not _is_clear(best) and not are_sensors:
+        best = broad if broad.holds or broad.separation > max(best.separation, best.separation_in_pairs) else best
+    return _Found(hits, best, best.description is fine and any(split.by_background for split in grouping.splits))
+
+
+def _is_clear(clustering: Clustering) -> bool:
+    """Fine detail can sharpen a cut through one source into a gap, so there the search must be convinced as well."""
+    description = clustering.description
+    return clustering.holds and (
+        not isinstance(description, FineSpectra) or description.grouping(clustering.count).convincing
+    )
+
+
+def _by_background(fine: FineSpectra, clustering: Clustering) -> float:
+    """How well the noise before the hits tells a cluster from the rest, which it can do for sensors but not sources."""
+    classes = clustering.classes[evenly(len(clustering.classes), len(fine.views))]
+    return max(background_correlation(fine.views, classes == index) for index in range(clustering.count))
 
 
 def _families(hits: Hits) -> _Found:
@@ -182,19 +193,20 @@ def _spike_notes(hits: Hits, nearest: Integers, names: list[str]) -> list[str]:
     ]
 
 
-def _quality(found: _Found, chosen: bool) -> Document:
+def _quality(found: _Found, asked_for: int | None) -> Document:
     clustering, description = found.clustering, found.clustering.description
     stability = clustering.stability
     figures = {"stability": round(float(stability.mean()), 4), "class_stability": stability.round(4).tolist()}
     if len(stability) == 1:
-        return _quality_of_one_cluster(found.hits, chosen) | figures
+        return _quality_of_one_cluster(found.hits, asked_for) | figures
     doubts = []
-    convincing = not isinstance(description, FineSpectra) or description.grouping(clustering.count).convincing
-    if not (clustering.holds and convincing):
+    if not _is_clear(clustering) or len(found.hits) < _HITS_PER_CLUSTER * clustering.count:
         doubts.append("there is no clear gap between some of the clusters, so they may be parts of one source")
     if stability.min() < STABLE:
         doubts.append("some clusters change when a part of the hits is left out")
-    summary = f"{'Found' if chosen else 'Made'} {len(stability)} clusters, with a stability of {stability.mean():.2f}."
+    summary = (
+        f"{'Made' if asked_for else 'Found'} {len(stability)} clusters, with a stability of {stability.mean():.2f}."
+    )
     capability = [
         f"The hits are told apart by {description.name}.",
         "Stability is the overlap between a cluster and the hits that it gets when they are left out of the search: "
@@ -209,9 +221,10 @@ def _quality(found: _Found, chosen: bool) -> Document:
     return {"weak": bool(doubts), "summary": summary + weakness, "capability": capability} | figures
 
 
-def _quality_of_one_cluster(hits: Hits, chosen: bool) -> Document:
+def _quality_of_one_cluster(hits: Hits, asked_for: int | None) -> Document:
     count, noise = len(hits), _look_like_noise(hits.waveforms_v)
-    few = count < 2 * FEWEST_IN_CLUSTER
+    needed = max(2 * FEWEST_IN_CLUSTER, asked_for or 0)
+    few = count < needed
     if noise:
         summary = (
             f"Made 1 cluster: the {count:,} hits look like noise, as they do not rise and die away. The result is weak."
@@ -219,9 +232,9 @@ def _quality_of_one_cluster(hits: Hits, chosen: bool) -> Document:
     elif few:
         summary = (
             f"Made 1 cluster: there are too few different hits to look for families ({count}, "
-            f"where {2 * FEWEST_IN_CLUSTER} are needed). The result is weak."
+            f"where {needed} are needed). The result is weak."
         )
-    elif chosen:
+    elif asked_for != 1:
         summary = f"Found 1 cluster: the {count:,} hits look like one source, as no families stand apart among them."
     else:
         summary = f"Made 1 cluster of the {count:,} hits."

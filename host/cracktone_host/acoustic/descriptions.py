@@ -3,11 +3,12 @@
 | Description | Sees | Suits |
 |---|---|---|
 | `PowerShares` | Where the hit's power lies in frequency | Real damage, whose sources overlap |
-| `WholeSpectrum` | The log spectrum, averaged over the hit | Distinct sources, heard at several mountings or distances |
-| `FineSpectra` | The log spectrum, early and late | Close sources, heard at one mounting |
+| `WholeSpectrum` | The log spectrum, averaged over the hit | Distinct sources, at several mountings or distances |
+| `FineSpectra` | The log spectrum, early and late | Close sources, at one mounting |
 
-Each is clustered again without a fifth of the hits, five times over. The hits that were left out then show how far apart
-the clusters really are. Noise that a search has fitted does not come back, and a cut through one source leaves no gap.
+Each is clustered again without a fifth of the hits, five times over. The hits that were left out then show how far
+apart the clusters really are: noise that a search has fitted does not come back, and a cut through one source leaves
+no gap.
 """
 
 from abc import ABC, abstractmethod
@@ -26,7 +27,7 @@ from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.arrays import Floats, Integers
 from cracktone_host.acoustic.discriminant import Classes
 from cracktone_host.acoustic.framing import choose_spectra, power_spectra, whole_hit_spectra
-from cracktone_host.acoustic.grouping import FEWEST_IN_CLUSTER, STRAY, Grouping, are_isolated, grouped
+from cracktone_host.acoustic.grouping import FEWEST_IN_CLUSTER, STRAY, Grouping, KnownSplits, are_isolated, grouped
 from cracktone_host.acoustic.judging import LIGHT_RIDGE
 from cracktone_host.acoustic.preparation import evenly
 from cracktone_host.acoustic.variations import feature_changes
@@ -129,13 +130,11 @@ class FineSpectra(Description):
         searched_v = waveforms_v[evenly(len(waveforms_v), _SEARCH_HITS)]
         super().__init__(searched_v, choose_spectra(waveforms_v))
         self.views = views_of(searched_v, self.spectra)
-        self._groupings: dict[int | None, Grouping] = {}
+        self._splits: KnownSplits = {}
 
     def grouping(self, clusters: int | None) -> Grouping:
         """Of all the hits. With no number of clusters, they are split at every clear gap."""
-        if clusters not in self._groupings:
-            self._groupings[clusters] = grouped(self.views, clusters)
-        return self._groupings[clusters]
+        return grouped(self.views, clusters, known=self._splits)
 
     def search(self, rows: Integers, clusters: int) -> Integers:
         whole = len(rows) == len(self.views)

@@ -1,7 +1,6 @@
 """Clusters by repeated splitting, with stray hits set aside."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
@@ -22,6 +21,9 @@ _STRAY_SHARE_OF_CLUSTER = 0.65
 _LEAST_SCATTERED_SHARE = 0.12
 """Fewer get no cluster. More get one if the other hits do not convincingly fill the clusters asked for."""
 FEWEST_IN_CLUSTER = 8
+
+KnownSplits = dict[tuple[bytes, int], Split]
+"""The splits that earlier searches of the same hits have found, by the rows split and the fewest hits on a side."""
 
 
 @dataclass(frozen=True)
@@ -44,19 +46,25 @@ class _Group:
     views: Views
     rows: Integers
     fewest: int
+    known: KnownSplits
 
-    @cached_property
+    @property
     def split(self) -> Split | None:
-        return best_split(self.views.take(self.rows), self.fewest) if len(self.rows) >= 2 * self.fewest else None
+        key = (self.rows.tobytes(), self.fewest)
+        if key not in self.known and len(self.rows) >= 2 * self.fewest:
+            self.known[key] = best_split(self.views.take(self.rows), self.fewest)
+        return self.known.get(key)
 
     def halves(self) -> list["_Group"]:
         assert self.split
-        return [_Group(self.views, self.rows[side], self.fewest) for side in (self.split.side, ~self.split.side)]
+        return [replace(self, rows=self.rows[side]) for side in (self.split.side, ~self.split.side)]
 
 
-def grouped(views: Views, clusters: int | None, fewest: int = FEWEST_IN_CLUSTER) -> Grouping:
+def grouped(
+    views: Views, clusters: int | None, fewest: int = FEWEST_IN_CLUSTER, known: KnownSplits | None = None
+) -> Grouping:
     """With no number of clusters, groups are split for as long as a split is certain; there may be just one."""
-    total = len(views)
+    total, known = len(views), {} if known is None else known
     fewest = max(round(LEAST_SOURCE_SHARE * total), fewest)
     if clusters:
         fewest = max(min(fewest, total // (4 * clusters)), 1)
@@ -64,11 +72,11 @@ def grouped(views: Views, clusters: int | None, fewest: int = FEWEST_IN_CLUSTER)
     scattered_share = isolated.mean()
     attempts = []
     if scattered_share <= (_STRAY_SHARE_OF_CLUSTER / clusters if clusters else _LEAST_SCATTERED_SHARE):
-        attempts.append(_divided(_Group(views, np.flatnonzero(~isolated), fewest), clusters))
+        attempts.append(_divided(_Group(views, np.flatnonzero(~isolated), fewest, known), clusters))
         settled = attempts[0].convincing or scattered_share < _LEAST_SCATTERED_SHARE
         if settled and attempts[0].count >= (clusters or 1):
             return attempts[0]
-    attempts.append(_divided(_Group(views, np.arange(total), fewest), clusters))
+    attempts.append(_divided(_Group(views, np.arange(total), fewest, known), clusters))
     return max(attempts, key=lambda grouping: (grouping.count, grouping.convincing))
 
 
@@ -99,7 +107,7 @@ def _redrawn(whole: _Group, members: list[Integers]) -> list[Integers]:
     neighbours = distances.argsort(axis=1, kind="stable")[:, :2].tolist()
     pairs = {(min(one, other), max(one, other)) for one, others in enumerate(neighbours) for other in others}
     for one, other in sorted(pairs, key=lambda pair: (-distances[pair], pair)):
-        halves = _Group(whole.views, np.union1d(members[one], members[other]), whole.fewest).halves()
+        halves = replace(whole, rows=np.union1d(members[one], members[other])).halves()
         halves.sort(key=lambda half: -np.isin(half.rows, members[one]).mean())
         members[one], members[other] = (half.rows for half in halves)
     return members

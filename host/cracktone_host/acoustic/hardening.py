@@ -9,14 +9,18 @@ from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.acoustic.tables import Tables
 from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_host.acoustic.discriminant import Classes, scatter, with_limits
-from cracktone_host.acoustic.folds import folds_of
+from cracktone_host.acoustic.folds import HeldOut, folds_of
 from cracktone_host.acoustic.framing import whole_hit_spectra
 from cracktone_host.acoustic.variations import feature_changes
 
 _HARDENINGS = ((0.03, 0.05), (0.3, 0.2), (1.5, 0.6))
 """From keen to tough: the weight of the variations, and a ridge as a multiple of the mean variance within sources."""
+_TOUGHNESS_WORTH = {"hits": 0.003, "groups": 0.02, "families": 0.1}
+"""In held-out accuracy. Hits from several mountings show that the sensor will be mounted again, and
+families are only a guess at those mountings, so their accuracy is trusted least."""
 _SOFTNESS = 0.15
-_FAILING = 0.02
+_FAILING = 0.04
+"""The held-out error from which fine detail counts as failing at other mountings."""
 _TAIL_PRICE = 0.002
 """The held-out accuracy that one more frame must bring to be worth its time."""
 
@@ -47,32 +51,32 @@ def framings(waveforms_v: Floats, spectra: Spectra) -> list[Framed]:
 
 
 def hardened(
-    choices: Sequence[Framed], rows: Flags, classes: Integers, units: Integers, toughness_worth: float
+    choices: Sequence[Framed], rows: Flags, classes: Integers, units: Integers, held_out: HeldOut
 ) -> tuple[Framed, Tables]:
-    """Fit on `rows` alone, giving up `toughness_worth` of held-out accuracy for each step towards a tougher model."""
+    """Fit on `rows` alone, giving up a little held-out accuracy for each step towards a tougher model."""
     classes, units = classes[rows], units[rows]
     divisible = all(len(np.unique(units[classes == owner])) > 1 for owner in np.unique(classes))
     folds = folds_of(classes, units if divisible else None)
-    trials, errors = [], []
+    fits, errors = [], np.empty((len(choices), len(_HARDENINGS)))
     for place, framed in enumerate(choices):
         features = framed.features[rows]
-        parts = [Classes.of(features[~fold], classes[~fold]) for fold in folds]
+        fits.append([Classes.of(features[~fold], classes[~fold]) for fold in folds])
         for step, hardening in enumerate(_HARDENINGS):
             margins = [
                 part.margins(framed.nuisance(part, hardening), features[fold], classes[fold])
-                for part, fold in zip(parts, folds, strict=True)
+                for part, fold in zip(fits[place], folds, strict=True)
             ]
             # Near misses count in part, which steadies the choice when there are few hits.
-            error = np.mean(0.5 - 0.5 * np.tanh(np.concatenate(margins) / _SOFTNESS))
-            trials.append((error + (place == 1) * _TAIL_PRICE - step * toughness_worth, framed, parts, hardening))
-            errors.append(error)
-    # Fine detail that already fails at the mountings at hand will fail more at new ones, and the whole-hit spectrum
-    # will not. So there that wins if it is nearly as good.
-    fine, whole = slice(-len(_HARDENINGS)), slice(1 - len(_HARDENINGS), None)
-    least = min(errors[fine])
-    allowance = 2 * _FAILING if min(least, toughness_worth) >= _FAILING else 0
-    chosen = whole if min(errors[whole]) < least + allowance - _TAIL_PRICE else fine
-    _, framed, parts, hardening = min(trials[chosen], key=lambda trial: trial[0])
+            errors[place, step] = np.mean(0.5 - 0.5 * np.tanh(np.concatenate(margins) / _SOFTNESS))
+    # Fine detail that already fails between the mountings at hand will fail more at new ones. The whole-hit spectrum,
+    # which is the last choice, will not, so then it need only be nearly as good.
+    failing = held_out != "hits" and errors[0, 0] > _FAILING
+    worth = _TOUGHNESS_WORTH["hits" if held_out == "groups" and not failing else held_out]
+    costs = errors - worth * np.arange(len(_HARDENINGS)) + _TAIL_PRICE * np.arange(len(choices))[:, None]
+    whole_hit_wins = errors[-1].min() < errors[:-1].min() + (_FAILING if failing else -_TAIL_PRICE)
+    costs[slice(-1) if whole_hit_wins else -1] = np.inf
+    place, step = divmod(int(costs.argmin()), len(_HARDENINGS))
+    framed, parts, hardening = choices[place], fits[place], _HARDENINGS[step]
     features = framed.features[rows]
     whole, *others = (
         part.tables(framed.spectra, part.projection(framed.nuisance(part, hardening)), part.within + framed.variation)

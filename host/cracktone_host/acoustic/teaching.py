@@ -19,9 +19,6 @@ from cracktone_host.acoustic.preparation import training_hits
 from cracktone_host.trained import TrainedModel
 
 _FEWEST_HITS = 3
-_TOUGHNESS_WORTH = {"hits": 0.003, "groups": 0.02, "families": 0.1}
-"""In held-out accuracy. Hits from several mountings show that the sensor will be mounted again, and
-families are only a guess at those mountings, so their accuracy is trusted least."""
 _WEAK_ACCURACY = 0.8
 _WEAK_RECALL = 0.5
 _SCOPE: dict[HeldOut, str] = {
@@ -56,7 +53,7 @@ def teach(hits: Hits, *, pool_channels: bool = False, simulated: bool = False) -
 
     choices = framings(hits.waveforms_v, choose_spectra(hits.waveforms_v))
     units, held_out = validation_units(hits, classes, choices[0].spectra, choices[0].features)
-    fit = partial(hardened, choices, classes=classes, units=units, toughness_worth=_TOUGHNESS_WORTH[held_out])
+    fit = partial(hardened, choices, classes=classes, units=units, held_out=held_out)
 
     nearest, novelty = np.empty(len(hits), dtype=int), np.empty(len(hits))
     for fold in folds_of(classes, units):

@@ -35,6 +35,31 @@ def echoes():
     return rest[np.abs(rest).max(axis=1) < 0.35]
 
 
+TENSION_TESTS = (1001, 1003, 2003, 2006, 3003)
+
+
+@cache
+def tension(test):
+    """A tension test in the board's window, and which of its hits have most of their power under 150 kHz."""
+    archive = np.load(shared(f"data/tension/EXP{test}.npz"))
+    waveforms_v, rate_hz = archive["waveforms"], float(archive["sample_rate"])
+    powers = np.abs(np.fft.rfft(waveforms_v - waveforms_v.mean(axis=1, keepdims=True))) ** 2
+    low = np.fft.rfftfreq(waveforms_v.shape[1], 1 / rate_hz) < 150e3
+    hits = Hits(waveforms_v[:, :4096], rate_hz, int(archive["pretrigger_samples"]))
+    return hits, powers[:, low].sum(axis=1) > powers.sum(axis=1) / 2
+
+
+def best_f1(labels, wanted):
+    return max(2 * (wanted & (labels == name)).sum() / (wanted.sum() + (labels == name).sum()) for name in set(labels))
+
+
+def plate(name, channel):
+    """Breaks on a plate's top, side and bottom, at three mountings ("coupling") or distances ("distance")."""
+    archive = np.load(shared(f"data/plate/{name}.npz"))
+    hits = Hits(archive["waveforms"], 10e6, labels=archive["labels"], groups=archive["groups"])
+    return hits.take(archive["channels"] == channel)
+
+
 def filtered(waveforms_v, rng, spread_db):
     """Through four simulated resonances or notches."""
     s, response = 1j * np.fft.rfftfreq(4096, 1e-7), 1

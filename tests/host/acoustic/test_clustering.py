@@ -9,8 +9,18 @@ from cracktone_bridge.sim import plate_waves
 from cracktone_bridge.sim.plate_waves import Mounting, Source
 from cracktone_edge import InputError
 from cracktone_edge.acoustic.hits import Hits
-from cracktone_host.acoustic.clustering import NoStructureError, assign, train
-from tests.host.acoustic.recordings import ANGLES, breaks, echoes, events, labelled, through_sensors
+from cracktone_host.acoustic.clustering import assign, train
+from tests.host.acoustic.recordings import (
+    ANGLES,
+    best_f1,
+    breaks,
+    echoes,
+    events,
+    labelled,
+    plate,
+    tension,
+    through_sensors,
+)
 
 WAVEFORMS_V, LABELS = plate_waves.labelled_hits(90)
 HITS = Hits(WAVEFORMS_V, 10e6)
@@ -35,11 +45,39 @@ def test_order_and_labels_change_nothing():
 
 
 @pytest.mark.parametrize("source", [*plate_waves.SOURCES, "noise"])
-def test_one_source_or_noise_has_no_structure(source):
+def test_one_source_or_noise_is_one_cluster_and_says_which(source):
     rng = np.random.default_rng(1)
     waveforms_v = rng.normal(size=(200, 1024)) if source == "noise" else plate_waves.hits([source] * 200, rng)
-    with pytest.raises(NoStructureError, match="no structure found"):
-        train(Hits(waveforms_v, 10e6))
+    trained = train(Hits(waveforms_v, 10e6))
+    quality = trained.document["quality"]
+    assert trained.document["classes"] == ["cluster-1"]
+    assert ("like noise" if source == "noise" else "like one source") in quality["summary"]
+    assert quality["weak"] == (source == "noise")
+    known = trained.model.predict(WAVEFORMS_V) == "cluster-1"
+    assert (known == (source == LABELS)).mean() >= 0.97
+
+
+@pytest.mark.parametrize("different", [1, 4, 30])
+def test_repeated_hits_do_not_become_sources(different):
+    gains = np.random.default_rng(0).uniform(0.5, 2, (120, 1))
+    trained = train(Hits(np.resize(WAVEFORMS_V[::3][:different], (120, 1024)) * gains, 10e6))
+    assert trained.document["classes"] == ["cluster-1"]
+    assert trained.document["provenance"]["hits"] == different
+    assert trained.document["quality"]["weak"] == (different < 16)
+
+
+def test_a_minority_with_a_band_of_its_own_gets_a_cluster():
+    rng, times = np.random.default_rng(7), np.arange(512) - 64
+    sources = np.repeat([0, 1, 2], [140, 140, 20])
+    steps = np.array([0.38, 0.88, 1.9])[sources, None] * rng.uniform(0.97, 1.03, (300, 1))
+    bursts_v = np.sin(steps * times) * np.exp(-times / 90) * (times > 0) + rng.normal(0, 0.01, (300, 512))
+    assert adjusted_rand_score(sources, assign(Hits(bursts_v, 2e6), 3)) == 1
+
+
+def test_self_test_pulses_are_left_out(caplog):
+    flagged = replace(HITS, flags=np.where(LABELS == "fretting", "self-test pulse", ""))
+    assert len(train(flagged).document["classes"]) == 2
+    assert "Left out 30 of 90 hits that are self-test pulses" in caplog.text
 
 
 def test_clusters_forced_on_one_source_are_weak():
@@ -136,7 +174,6 @@ def test_identical_hits_give_a_weak_model():
     [
         (replace(HITS, channels=np.arange(90) % 2), 2, "channels 0, 1"),
         (HITS.take(slice(5)), 2, "too few hits"),
-        (HITS.take(slice(12)), None, "too few hits"),
         (Hits(np.zeros((20, 1024)), 10e6), 2, "20 silent"),
         (Hits(WAVEFORMS_V[:, 300:310], 10e6), 2, "at least 32 samples"),
     ],
@@ -154,8 +191,37 @@ def test_pairs_of_recorded_angles_meet_the_targets():
 
 def test_no_recorded_angle_has_structure_of_its_own():
     for angle in ANGLES:
-        with pytest.raises(NoStructureError):
-            train(Hits(events(angle)[0], 10e6))
+        model = train(Hits(events(angle)[0], 10e6)).model
+        assert model.classes == ("cluster-1",)
+        assert (model.predict(echoes()) == "unknown").mean() >= 0.99
+
+
+@pytest.mark.parametrize(("test", "families"), [(1001, 3), (2003, 2), (2006, 2)])
+def test_real_damage_shows_its_families_and_the_slow_one_among_them(test, families):
+    hits, slow = tension(test)
+    model = train(hits).model
+    labels = model.predict(hits.waveforms_v)
+    assert len(model.classes) == families and best_f1(labels, slow) >= 0.8
+    assert (labels == "unknown").mean() <= 0.02
+
+
+def test_real_damage_from_one_source_is_one_cluster():
+    assert train(tension(3003)[0]).model.classes == ("cluster-1",)
+
+
+@pytest.mark.parametrize("test", [1001, 2003])
+def test_two_halves_of_a_real_test_give_the_same_clusters(test):
+    hits, _ = tension(test)
+    halves = np.array_split(np.random.default_rng(0).permutation(len(hits)), 2)
+    assert adjusted_rand_score(*(train(hits.take(half), 3).model.predict(hits.waveforms_v) for half in halves)) >= 0.85
+
+
+@pytest.mark.parametrize("name", ["coupling", "distance"])
+@pytest.mark.parametrize("channel", [1, 2])
+def test_sources_are_found_across_recorded_mountings(name, channel):
+    hits = plate(name, channel)
+    assert ari(hits, 3) >= 0.8
+    assert len(train(hits).model.classes) == 3
 
 
 def test_recorded_echoes_are_unknown_and_breaks_are_not():

@@ -33,10 +33,11 @@ def test_train_then_name(archive, tmp_path):
     assert "A cluster is not a damage mechanism" in card and "data:image/png" in card
 
 
-def test_no_structure_writes_nothing(tmp_path):
+def test_noise_gives_a_weak_model_of_one_cluster(tmp_path):
     np.savez(tmp_path / "noise.npz", waveforms=np.random.default_rng(0).normal(size=(40, 256)), sample_rate=1e6)
-    result = cracktone("ae", "train", tmp_path / "noise.npz", "-o", tmp_path / "model", succeeds=False)
-    assert "no structure found" in result.stderr and not (tmp_path / "model").exists()
+    result = cracktone("ae", "train", tmp_path / "noise.npz", "-o", tmp_path / "model")
+    assert "look like noise" in result.stdout
+    assert load_model(tmp_path / "model").classes == ("cluster-1",)
 
 
 def test_teach_says_how_it_was_validated(archive, tmp_path):

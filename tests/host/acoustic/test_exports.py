@@ -26,7 +26,7 @@ from cracktone_host.acoustic.clustering import train
 from cracktone_host.acoustic.discriminant import Classes
 from cracktone_host.acoustic.feature_model import feature_model
 from cracktone_host.acoustic.naming import renamed
-from tests.host.acoustic.recordings import ANGLES, breaks, events
+from tests.host.acoustic.recordings import ANGLES, breaks, events, tension
 from tests.support import compile_c, cracktone
 
 ROUNDING = 2e-3
@@ -66,9 +66,9 @@ class Exported:
         expected = table.judge(waveforms_v)
         usable = np.isfinite(expected.estimates["novelty"])
         points = (table.features(waveforms_v[usable]) - table.tables.mean) @ table.tables.projection
-        first, second = np.sort(np.linalg.norm(points[:, None] - table.tables.centres, axis=2))[:, :2].T
+        distances = np.sort(np.linalg.norm(points[:, None] - table.tables.centres, axis=2))
         clear = ~(np.abs(expected.estimates["novelty"] - 1) < ROUNDING)
-        clear[usable] &= second - first > ROUNDING * second
+        clear[usable] &= (distances[:, 1:2] - distances[:, :1] > ROUNDING * distances[:, 1:2]).all(axis=1)
         for engine in ("onnx", "fixed"):
             verdicts = self.engines[engine].judge(waveforms_v)
             assert verdicts.labels[clear].tolist() == expected.labels[clear].tolist()
@@ -97,7 +97,7 @@ def k_means_model(hits):
     return trained, [f"cluster-{index + 1}" for index in pipeline.predict(features)]
 
 
-@pytest.fixture(scope="module", params=["pencil-breaks", "long hits", "features"])
+@pytest.fixture(scope="module", params=["pencil-breaks", "long hits", "power shares", "one cluster", "features"])
 def exported(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     if request.param == "long hits":  # with pooled frames, of which the first overhangs
@@ -106,6 +106,10 @@ def exported(request, tmp_path_factory):
         trained = train(Hits(waveforms_v, 2e6), 3)
         spectra = trained.model.tables.features
         assert spectra.first_sample < 0 and spectra.frames > len(spectra.slice_frames)
+    elif request.param in ("power shares", "one cluster"):
+        hits = tension(1001)[0].take(slice(0, None, 9))
+        waveforms_v, trained = hits.waveforms_v, train(hits, 1 if request.param == "one cluster" else 3)
+        assert trained.model.tables.features.power_shares == (request.param == "power shares")
     else:
         waveforms_v = np.vstack([part for angle in ANGLES for part in events(angle)])
         if request.param == "pencil-breaks":
@@ -189,4 +193,4 @@ def test_spectrum_tables_give_scikit_learns_discriminant():
     features, classes = spectra.features(hits.waveforms_v), np.repeat(np.arange(6), 75)
     part = Classes.of(features, classes)
     expected = LinearDiscriminantAnalysis().fit(features, classes).predict(features)
-    assert (part.tables(spectra, part.within, part.within).place(features)[0] != expected).sum() <= 1
+    assert (part.tables(spectra, part.projection(part.within), part.within).place(features)[0] != expected).sum() <= 1

@@ -8,7 +8,7 @@ from cracktone_edge import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_host.acoustic.folds import folds_of
 from cracktone_host.acoustic.teaching import teach
-from tests.host.acoustic.recordings import ANGLES, breaks, echoes
+from tests.host.acoustic.recordings import ANGLES, breaks, echoes, plate
 
 WAVEFORMS_V, LABELS = plate_waves.labelled_hits(36)
 HITS = Hits(WAVEFORMS_V, 10e6, labels=LABELS)
@@ -56,6 +56,16 @@ def test_no_group_straddles_a_split_and_each_hit_is_held_out_once():
 def test_labels_that_cannot_be_taught_are_refused(labels, message):
     with pytest.raises(InputError, match=message):
         teach(replace(HITS, labels=labels and np.array(labels)))
+
+
+@pytest.mark.parametrize(("name", "least"), [("coupling", 0.975), ("distance", 0.9)])
+def test_recorded_sources_are_known_at_a_mounting_that_was_not_taught(name, least):
+    right = []
+    for hits in (plate(name, 1), plate(name, 2)):
+        for group in "123":
+            new = hits.take(hits.groups == group)
+            right.append(teach(hits.take(hits.groups != group)).model.predict(new.waveforms_v) == new.labels)
+    assert np.mean(right) >= least
 
 
 def test_six_recorded_angles_from_twenty_hits_each():

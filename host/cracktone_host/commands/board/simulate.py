@@ -61,7 +61,7 @@ def _recording(paths: tuple[Path, ...], reading: "ReadOptions", continuous: bool
     from cracktone_edge.readers.sweep_sets import sweep_batches
 
     if kind_of_data(paths) == "hits":
-        hits = read_hits(paths, replace(reading, pool_channels=True))
+        hits = read_hits(paths, replace(reading, pool_channels=True), listed_gain=True)
         return HitReplay(
             hits.waveforms_v,
             hits.sample_rate_hz,
