@@ -10,6 +10,7 @@ import openae.features as openae
 from cracktone_bridge.sim import plate_waves
 from cracktone_edge.acoustic.feature_table import csv_chunks
 from cracktone_edge.acoustic.hit_features import BAND_EDGES_KHZ, Settings, hit_features
+from cracktone_edge.acoustic.hit_table import measured_table
 from cracktone_edge.acoustic.hits import Hits
 from tests.benchmarks.harness import Result, side_by_side
 
@@ -19,6 +20,7 @@ FUNCTIONS = (
     *(openae.spectral_centroid, openae.spectral_peak_frequency),
 )
 BANDS_HZ = [(1e3 * low, 1e3 * high) for low, high in pairwise(BAND_EDGES_KHZ)]
+COLUMNS = Settings().columns
 PEER = "openae-core after one batched FFT"
 NOTE = "simulated; the FFT is about half of ours; the peer lacks duration, rise time and counts"
 
@@ -35,7 +37,7 @@ def compare(count, samples):
     ours, peer = side_by_side(lambda: hit_features(waveforms_v, RATE_HZ), lambda: by_openae(waveforms_v), rounds=3)
     yield Result(f"Features of {count:,} hits of {samples:,} samples", ours, "s", PEER, peer, note=NOTE)
     ours, peer = side_by_side(
-        lambda: "".join(csv_chunks([Hits(waveforms_v, RATE_HZ)], Settings())),
+        lambda: "".join(csv_chunks([(measured_table(Hits(waveforms_v, RATE_HZ), Settings()), None, None)], COLUMNS)),
         lambda: csv.writer(io.StringIO()).writerows(by_openae(waveforms_v)),
         rounds=3,
     )

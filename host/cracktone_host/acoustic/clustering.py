@@ -14,7 +14,6 @@ from cracktone_edge.arrays import Floats, Integers
 from cracktone_edge.model import Document
 from cracktone_host.acoustic.assembly import assemble, cluster_names
 from cracktone_host.acoustic.descriptions import (
-    APART,
     STABLE,
     Clustering,
     Description,
@@ -121,19 +120,28 @@ def _best_description(hits: Hits, fine: FineSpectra, clusters: int, power: Power
     grouping, best = fine.grouping(clusters), fine.clustered(clusters)
     if best.count < clusters:
         return _Found(hits, broad)
-    across_sensors = any(split.across_sensors for split in grouping.splits)
-    fine_by_background = _by_background(fine, best)
-
-    # Where fine detail shows more groups than there are sources, it is following the mountings or the distances.
+    # The broader descriptions cannot tell sensors from sources, as the fine search can by the noise before the hits.
+    crossed_sensors = any(split.across_sensors for split in grouping.splits)
+    most_by_background = max(_by_background(fine, best), 0 if crossed_sensors else BY_BACKGROUND)
     if gaps >= clusters:
-        whole = in_families(WholeSpectrum(hits.waveforms_v), clusters)
-        are_sensors = _by_background(fine, whole) > max(fine_by_background, 0 if across_sensors else BY_BACKGROUND)
-        is_enough = whole.holds or whole.separation > min(APART, best.separation)
-        if whole.sources == clusters and is_enough and not are_sensors:
-            best = whole
-    are_sensors = across_sensors and _by_background(fine, broad) > fine_by_background
-    if broad.count == clusters and not _is_clear(best) and not are_sensors:
-        best = broad if broad.holds or broad.separation > max(best.separation, best.separation_in_pairs) else best
+        # Fine detail shows more groups than there are sources, so it follows the mountings or the distances too.
+        # Those hold on held-out hits as well as sources do, but they change the spectrum less.
+        whole = WholeSpectrum(hits.waveforms_v)
+        rivals = [
+            rival
+            for rival in (in_families(whole, clusters), broad)
+            if rival.sources == clusters and _by_background(fine, rival) <= most_by_background
+        ]
+        best = max([best, *rivals], key=whole.explained)
+    elif broad.count == clusters and not _is_clear(best):
+        is_better = broad.holds or broad.separation > max(best.separation, best.separation_in_pairs)
+        if is_better and not (crossed_sensors and _by_background(fine, broad) > most_by_background):
+            best = broad
+        # The fine search splits in two again and again, which goes wrong if three sources lie in a row.
+        if clusters > 2 and not best.holds:
+            distinct = WholeSpectrum(hits.waveforms_v).clustered(clusters)
+            if distinct.count == clusters and distinct.holds and distinct.separation > best.separation_in_pairs:
+                best = distinct if _by_background(fine, distinct) <= most_by_background else best
     return _Found(hits, best, best.description is fine and any(split.by_background for split in grouping.splits))
 
 

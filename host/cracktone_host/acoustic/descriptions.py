@@ -44,6 +44,7 @@ _SEARCH_HITS = 1000
 _POWER_BANDS = 16
 _STARTS = 40
 _ITERATIONS = 25
+_LEAST_EXPLAINED = 0.85
 
 
 class Description(ABC):
@@ -109,6 +110,13 @@ class WholeSpectrum(Description):
     def __init__(self, waveforms_v: Floats) -> None:
         super().__init__(waveforms_v[evenly(len(waveforms_v), _SEARCH_HITS)], whole_hit_spectra(waveforms_v))
 
+    def explained(self, clustering: "Clustering") -> float:
+        """How much of the variance of these spectra lies between the sources of any description's clustering."""
+        classes = clustering.classes[evenly(len(clustering.classes), len(self.features))]
+        sources, shapes = clustering.owners[classes[classes != STRAY]], self.features[classes != STRAY]
+        shapes = shapes - shapes.mean(axis=1, keepdims=True)
+        return float(1 - Classes.of(shapes, sources).within.trace() / shapes.var(axis=0).sum())
+
     @cached_property
     def _isolated(self) -> np.ndarray:
         return are_isolated(self.features)
@@ -141,7 +149,7 @@ class FineSpectra(Description):
         return (self.grouping(clusters) if whole else grouped(self.views.take(rows), clusters)).classes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Clustering:
     """The clusters that one description gave, and how they fare on held-out hits."""
 
@@ -302,6 +310,9 @@ def _shared_covariance_mixture(features: Floats, clusters: int) -> Integers:
         weights = np.linalg.solve(unexplained, means)
         shares = softmax(weights @ whitened.T - 0.5 * (weights * means).sum(axis=2, keepdims=True), axis=1)
     likelihoods = -0.5 * np.linalg.slogdet(unexplained)[1] + entr(shares).sum(axis=(1, 2)) / count
+    # Mountings make tight clusters, and so likely ones, but they explain little of how the spectra vary.
+    explained = ((shares @ centred) ** 2 / (shares.sum(axis=2, keepdims=True) + 1e-9)).sum(axis=(1, 2))
+    likelihoods[explained < _LEAST_EXPLAINED * explained.max()] = -np.inf
     return np.asarray(shares[likelihoods.argmax()].argmax(axis=0))
 
 

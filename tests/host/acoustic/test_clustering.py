@@ -109,6 +109,17 @@ def test_sources_are_preferred_to_sensors_that_differ_more():
     assert ari(hits, 2) > 0.9
 
 
+@pytest.mark.parametrize("change", [Mounting.remounted, Mounting.moved])
+def test_three_sources_at_seven_simulated_mountings_are_three_clusters(change):
+    rng = np.random.default_rng(4)
+    mountings = [change(Mounting(), rng) for _ in range(7)]
+    sources = [Source(1, 0.4e-6, 0.4), Source(2.5, 0.4e-6, 0.4), Source(2.5, 0.6e-6, 0.4)]
+    runs = [[plate_waves.hits([source] * 20, rng, mounting=mounting) for mounting in mountings] for source in sources]
+    hits = labelled({index: np.vstack(run) for index, run in enumerate(runs)})
+    assert ari(hits, 3) > 0.8
+    assert len(train(hits).model.classes) <= 4
+
+
 def test_recorded_sources_are_matched_across_three_simulated_sensors():
     rng = np.random.default_rng(0)
     assert np.mean([ari(through_sensors(breaks(20, angle), 3, rng), 2) for angle in ANGLES[1:]]) > 0.9
