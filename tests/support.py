@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from cracktone_bridge.errors import CracktoneError
 from cracktone_bridge.sim.interpreter import find_micropython
+from cracktone_edge.errors import CracktoneError
 from cracktone_host.cli import program
 
 ROOT = Path(__file__).parent.parent

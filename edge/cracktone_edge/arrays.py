@@ -1,11 +1,31 @@
 """Names for the array types that the packages pass around."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Texts = NDArray[np.str_]
+Rows = Integers | Flags | slice | list[int] | list[bool]
+"""What picks several readings out of many."""
+
+
+def tally(labels: Texts) -> str:
+    """How often the commonest labels occur, such as "12 sound, 3 crack"."""
+    names, counts = np.unique(labels, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    return ", ".join([*(f"{counts[index]:,} {names[index]}" for index in order[:8]), *["..."] * (len(order) > 8)])
+
+
+def data_frame(columns: Mapping[Any, Any]) -> "pandas.DataFrame":
+    """The columns that are not None. pandas is imported only here, as the base install does not have it."""
+    import pandas
+
+    return pandas.DataFrame({name: values for name, values in columns.items() if values is not None})

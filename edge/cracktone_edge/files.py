@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import platformdirs
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 
 
 def home() -> Path:
@@ -19,7 +19,7 @@ def home() -> Path:
 
 
 @contextmanager
-def _partial(path: Path, folder: Path) -> Iterator[Path]:
+def partial_path(path: Path, folder: Path) -> Iterator[Path]:
     """A hidden name in the folder, to build `path` under. A failure there is reported as one of `path`."""
     partial = folder / f".{path.name}.{os.urandom(4).hex()}.partial"
     try:
@@ -56,7 +56,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _partial(path, path.parent) as partial:
+    with partial_path(path, path.parent) as partial:
         with partial.open("xb") as file:
             yield file
             file.flush()
@@ -76,7 +76,7 @@ def write_files(folder: Path, contents: Mapping[str, bytes | str]) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; give the name of a folder to write")
     existed = folder.exists()
-    with _partial(folder, folder if existed else folder.parent) as staging:
+    with partial_path(folder, folder if existed else folder.parent) as staging:
         for name, content in contents.items():
             write_file(staging / name, content)
         if existed:

@@ -1,24 +1,143 @@
-"""What every model offers, whichever instrument and engine it is for."""
+"""A model of either instrument: its stored format, how it is loaded, and the verdicts that it gives.
 
+`docs/models.md` describes the format for users.
+"""
+
+import hashlib
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NotRequired, TypedDict, get_args, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cracktone_edge.arrays import Floats, Texts
+import cracktone_models
+from cracktone_edge.arrays import Floats, Rows, Texts, data_frame, tally
+from cracktone_edge.errors import InputError
+from cracktone_edge.typed_json import checked
+
+if TYPE_CHECKING:
+    import pandas
+
+    from cracktone_edge.acoustic.hits import Hits
+    from cracktone_edge.microwave.sweeps import Sweeps
+
+Kind = Literal["microwave", "acoustic"]
 
 UNKNOWN = "unknown"
 ENGINES = ("table", "onnx", "fixed")
-KINDS = ("microwave", "acoustic")
+KINDS: tuple[Kind, ...] = get_args(Kind)
+FORMAT_VERSION = 2
+"""Version 2 only adds optional fields, so a model of version 1 is read as it is."""
+DOCUMENT_NAME = "model.json"
+GRAPH_NAME = "model.onnx"
+CARD_NAME = "card.html"
+DIGEST_KEY = "cracktone_digest"
+"""Under which the graph's metadata holds the digest."""
+MAX_FILE_BYTES = 64 * 2**20
 
-Document = dict[str, Any]
-"""The contents of `model.json`."""
+Document = dict[str, Any]  # SHIM
+
+
+class FrequencyGrid(TypedDict):
+    start_hz: float
+    stop_hz: float
+    points: int
+
+
+class ModelInput(TypedDict, total=False):
+    """What a model expects. A microwave model has the first three fields, and an acoustic model the others."""
+
+    tones_hz: list[int]
+    unit: str
+    grid: FrequencyGrid
+    sample_rate_hz: float
+    samples: int
+    pretrigger_samples: int | None
+    band_hz: list[float]
+    onset_samples: int | None
+    onset_range_samples: list[float] | None
+    recorded_duration_s: float | None
+    recorded_rate_hz: float | None
+
+
+class Figures(TypedDict, total=False):
+    """What training measured. Each method stores its own few of these."""
+
+    validation: dict[str, Any] | None
+    detection: dict[str, Any] | None
+    by_tone_count: list[dict[str, Any]]
+    whole_sweep_accuracy: float | None
+    class_hits: list[int]
+    unknown_hits: int
+    drift_novelty: float
+    stability: float
+    class_stability: list[float]
+    accuracy: float
+    nearest_accuracy: float
+    unknown_share: float
+    held_out: str
+    class_recall: list[float]
+    confusion: list[list[int]]
+    silhouette: float
+    rule_agreement: float
+
+
+class Quality(Figures):
+    """How good a model is, in the sentences that pages and reports print."""
+
+    weak: bool
+    summary: str
+    capability: list[str]
+    limits: list[str]
+
+
+class Provenance(TypedDict, total=False):
+    """Where a model came from."""
+
+    cracktone: str
+    simulated: bool
+    data: list[str]
+    sweeps: dict[str, int]
+    reader: dict[str, float]
+    valid_for: dict[str, str]
+    hits: int
+    channels: list[int] | None
+
+
+class CheckVectors(TypedDict):
+    """Rows, with the verdicts that every engine must give them."""
+
+    inputs: list[Any]
+    labels: list[str]
+    nearest: list[str]
+
+
+class ModelDocument(TypedDict):
+    """The contents of `model.json`. Each instrument's `tables` module gives "tables" its types and checks them."""
+
+    kind: Kind
+    method: str
+    classes: list[str]
+    input: ModelInput
+    tables: dict[str, Any]
+    quality: Quality
+    provenance: Provenance
+    portraits: NotRequired[dict[str, Any]]
+    # These three are added when the model is saved.
+    format_version: NotRequired[int]
+    digest: NotRequired[str]
+    checks: NotRequired[CheckVectors]
 
 
 class Verdict(NamedTuple):
+    """The verdict on one reading."""
+
     label: str
     """A trained class, or `unknown`."""
     nearest: str
@@ -28,9 +147,9 @@ class Verdict(NamedTuple):
     estimates: Mapping[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Verdicts:
-    """`Verdict`'s fields for many readings, in their order."""
+    """The verdicts on many readings. An integer index gives one `Verdict`, and a slice or a mask gives `Verdicts`."""
 
     labels: Texts
     nearest: Texts
@@ -41,9 +160,23 @@ class Verdicts:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, row: int) -> Verdict:
-        estimates = {name: float(values[row]) for name, values in self.estimates.items()}
-        return Verdict(str(self.labels[row]), str(self.nearest[row]), str(self.reasons[row]), estimates)
+    @overload
+    def __getitem__(self, rows: int) -> Verdict: ...
+    @overload
+    def __getitem__(self, rows: Rows) -> "Verdicts": ...
+    def __getitem__(self, rows: int | Rows) -> "Verdict | Verdicts":
+        if isinstance(rows, int | np.integer):
+            estimates = {name: float(values[rows]) for name, values in self.estimates.items()}
+            return Verdict(str(self.labels[rows]), str(self.nearest[rows]), str(self.reasons[rows]), estimates)
+        parts = {name: values[rows] for name, values in self.estimates.items()}
+        return Verdicts(self.labels[rows], self.nearest[rows], self.reasons[rows], parts)
+
+    def __repr__(self) -> str:
+        return f"<Verdicts on {len(self):,} readings: {tally(self.labels)}>"
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each reading, with `label`, `nearest`, `reason` and the estimates. It needs pandas."""
+        return data_frame({"label": self.labels, "nearest": self.nearest, "reason": self.reasons, **self.estimates})
 
 
 def overruled(verdicts: Verdicts, problems: Texts) -> Verdicts:
@@ -60,29 +193,168 @@ def overruled(verdicts: Verdicts, problems: Texts) -> Verdicts:
 
 
 class Model(ABC):
-    """A row is the levels in dB at the model's tones, or one hit's samples in volts.
+    """A trained model in one of its engines.
 
-    A row of the wrong shape raises `InputError`. One that fits but cannot be judged is `unknown`.
+    It takes `Sweeps` or `Hits`, which it fits to its tones or its window, or else rows of numbers. A row is the levels
+    in dB at the model's tones, or one hit's samples in volts. A row of the wrong shape raises `InputError`. A row that
+    fits but cannot be judged is `unknown`.
     """
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: ModelDocument) -> None:
         self.document = document
-        self.kind: str = document["kind"]
-        self.classes: tuple[str, ...] = tuple(document["classes"])
+        self.kind = document["kind"]
+        self.classes = tuple(document["classes"])
+        self.engine = "table"
+        self._stored_graph: bytes | None = None
 
     @property
     def id(self) -> str:
         """Changes with anything that could change a verdict."""
-        return str(self.document["digest"][:12])
+        return self.document["digest"][:12]
 
     @abstractmethod
-    def judge(self, batch: ArrayLike) -> Verdicts:
-        """Everything that the model can say of each row."""
+    def judge(self, batch: "ArrayLike | Sweeps | Hits") -> Verdicts:
+        """The label of each reading, with its nearest class, the reason if it is unknown, and any estimates."""
 
     @abstractmethod
-    def predict(self, batch: ArrayLike) -> Texts:
-        """The label of each row."""
+    def predict(self, batch: "ArrayLike | Sweeps | Hits") -> Texts:
+        """The label of each reading: one of `classes`, or `unknown`."""
 
     @abstractmethod
     def predict_one(self, row: ArrayLike) -> str:
-        """The label of one row, as fast as it can be had."""
+        """The label of one row, by the fastest path."""
+
+    def __repr__(self) -> str:
+        weak = ", weak" * self.document["quality"]["weak"]
+        return f"<{self.kind} model {self.id}: {', '.join(self.classes)} ({self.engine} engine{weak})>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return build_model, (self.document, self.engine, self._stored_graph)
+
+
+def real_rows(batch: object, width: int, expected: str) -> Floats:
+    """A model's input as a (rows, `width`) array of real numbers. `expected` says what the model takes, for errors."""
+    if type(batch).__name__ in ("Hits", "Sweeps"):
+        raise InputError(f"{expected}, and got {type(batch).__name__}")
+    try:
+        rows = np.asarray(batch)
+    except ValueError as error:
+        raise InputError(f"{expected}, and these rows differ in length") from error
+    if rows.dtype.kind not in "fiu":
+        raise InputError(f"{expected}, as real numbers, and got {rows.dtype.name} values")
+    if rows.shape != (0,) and rows.shape[1:] != (width,):
+        raise InputError(f"{expected}, and got an array of shape {rows.shape}")
+    return rows.reshape(-1, width)
+
+
+def load_model(path: str | PathLike[str], engine: str = "table") -> Model:
+    """Load a model, and verify it against its check vectors. Loading runs no code from the model.
+
+    Args:
+        path: A model folder, or the name of a shipped model.
+        engine: "table" (numpy), "onnx" (ONNX Runtime) or "fixed" (the integer arithmetic of the exports).
+
+    Raises:
+        InputError: The folder is not a model, or is damaged.
+    """
+    if engine not in ENGINES:
+        raise InputError(f'there is no engine "{engine}"; choose from {", ".join(ENGINES)}')
+    folder = model_folder(path)
+    document = read_document(folder)
+    graph = read_part(folder / GRAPH_NAME) if engine == "onnx" else None
+    try:
+        model = build_model(document, engine, graph)
+        _verify(model, engine)
+    except InputError as error:
+        raise InputError(f"{folder}: {error}") from error
+    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
+        raise InputError(f"{folder / DOCUMENT_NAME}: damaged tables ({type(error).__name__}: {error})") from error
+    return model
+
+
+def model_folder(path: str | PathLike[str]) -> Path:
+    folder = Path(path)
+    if folder.name in (DOCUMENT_NAME, GRAPH_NAME) and folder.is_file():
+        return folder.parent
+    if folder.is_dir():
+        return folder
+    if str(path) in cracktone_models.names():
+        return cracktone_models.folder(str(path))
+    raise InputError(f"{path}: no such model folder (shipped models: {', '.join(cracktone_models.names())})")
+
+
+def build_model(document: ModelDocument, engine: str = "table", graph: bytes | None = None) -> Model:
+    """The model of a sealed document. The `onnx` engine also needs the graph."""
+    model: Model = import_module(f"cracktone_edge.{document['kind']}.model").build(document, engine, graph)
+    model.engine, model._stored_graph = engine, graph
+    return model
+
+
+def _verify(model: Model, engine: str) -> None:
+    checks = model.document["checks"]
+    inputs = np.array(checks["inputs"], dtype=np.float64)
+    verdicts = model.judge(inputs)
+    if not len(inputs) or (verdicts.labels.tolist(), verdicts.nearest.tolist()) != (
+        checks["labels"],
+        checks["nearest"],
+    ):
+        raise InputError(f"the {engine} engine fails the model's check vectors, so its verdicts cannot be trusted")
+
+
+def digest_of(document: ModelDocument) -> str:
+    """SHA-256 of the parts that decide a verdict."""
+    parts = {name: part for name, part in document.items() if name in ("kind", "method", "classes", "input", "tables")}
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, allow_nan=False).encode()).hexdigest()
+
+
+def sealed(document: ModelDocument) -> ModelDocument:
+    """The document as a file would give it back, with its format version and digest."""
+    text = json.dumps({"format_version": FORMAT_VERSION, **document}, allow_nan=False)
+    stored = checked(json.loads(text), ModelDocument)
+    check_classes(stored["classes"])
+    return stored | {"digest": digest_of(stored)}
+
+
+def check_classes(classes: list[str]) -> None:
+    if not classes or not all(isinstance(name, str) and name.strip() and name.isprintable() for name in classes):
+        raise InputError("every class needs a name in printable text")
+    if len(set(classes)) != len(classes):
+        raise InputError("two classes have the same name")
+    if any(str(name).casefold() == UNKNOWN for name in classes):
+        raise InputError(f'"{UNKNOWN}" cannot name a class: it is the verdict for a reading that the model cannot tell')
+
+
+def read_part(path: Path) -> bytes:
+    if not path.is_file():
+        raise InputError(f"{path.parent}: not a whole model folder, as it has no {path.name}")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MB for a model")
+    return path.read_bytes()
+
+
+def read_document(folder: Path) -> ModelDocument:
+    path = folder / DOCUMENT_NAME
+    content = read_part(path)
+    try:
+        return _checked(json.loads(content))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: damaged, or not JSON ({error})") from error
+
+
+def _checked(document: object) -> ModelDocument:
+    if not isinstance(document, dict) or type(document.get("format_version")) is not int:
+        raise InputError("not a cracktone model, as it has no format_version")
+    if not 1 <= document["format_version"] <= FORMAT_VERSION:
+        raise InputError(
+            f"its format version is {document['format_version']} and this cracktone reads up to {FORMAT_VERSION}; "
+            "upgrade cracktone"
+        )
+    stored = checked(document, ModelDocument)
+    check_classes(stored["classes"])
+    if "checks" not in stored:
+        raise InputError('damaged: "checks" is missing')
+    if stored.get("digest") != digest_of(stored):
+        raise InputError("damaged or edited: its tables fail their digest check; copy or train the model again")
+    return stored

@@ -7,10 +7,9 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats
-from cracktone_edge.model import Document
-from cracktone_edge.model_file import DIGEST_KEY
+from cracktone_edge.errors import InputError
+from cracktone_edge.model import DIGEST_KEY, Document
 
 INPUT_NAME = "X"
 

@@ -20,11 +20,9 @@ from pathlib import Path
 from typing import Any
 
 import cracktone_models
-from cracktone_bridge.errors import CracktoneError, InputError
+from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.files import home, write_file, write_files
-from cracktone_edge.loading import load_model, model_folder
-from cracktone_edge.model import KINDS, Model
-from cracktone_edge.model_file import CARD_NAME, DOCUMENT_NAME, GRAPH_NAME, read_part
+from cracktone_edge.model import CARD_NAME, DOCUMENT_NAME, GRAPH_NAME, KINDS, Model, load_model, model_folder, read_part
 
 FORMAT_VERSION = 1
 _INDEX_NAME = "index.json"

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cracktone_bridge import clock
 from cracktone_bridge.bench import Bench
-from cracktone_bridge.errors import BoardError, InputError, LinkLost
+from cracktone_bridge.errors import BoardError, LinkLost, SettingError
 from cracktone_bridge.firmware import protocol, storage
 from cracktone_bridge.hit_stream import HIT_DEFINITION_US, Arming, HitStream
 from cracktone_bridge.info import MicrowaveInfo, board_info
@@ -88,10 +88,10 @@ class Board:
         band = self._microwave()
         tones_khz = np.rint(np.asarray(tones_hz, dtype=float) / 1000)
         if tones_khz.ndim != 1 or not 0 < len(tones_khz) <= band.max_tones:
-            raise InputError(f"{self.port}: a reading takes a list of 1 to {band.max_tones} tones")
+            raise SettingError(f"{self.port}: a reading takes a list of 1 to {band.max_tones} tones")
         inside = (tones_khz >= band.min_hz / 1000) & (tones_khz <= band.max_hz / 1000)
         if not inside.all():
-            raise InputError(
+            raise SettingError(
                 f"{self.port}: the tone at {tones_khz[~inside][0] / 1e6:g} GHz is outside the band of "
                 f"{'the replayed sweeps' if self.info.replay else 'this board'}, "
                 f"{band.min_hz / 1e9:g} to {band.max_hz / 1e9:g} GHz"
@@ -107,7 +107,7 @@ class Board:
         """What the stored stand-alone program says of these levels."""
         levels_mdb = np.asarray(levels_db, dtype=float) * 1000
         if not (np.abs(levels_mdb) < 1e9).all():
-            raise InputError(f"{self.port}: the levels to screen must be finite")
+            raise SettingError(f"{self.port}: the levels to screen must be finite")
         return self._request(protocol.SCREEN, np.rint(levels_mdb).astype("<i4").tobytes()).decode()
 
     def noise_codes(self) -> NDArray[np.uint16]:
@@ -145,7 +145,7 @@ class Board:
             lockout_s: After a hit has ended, echoes are ignored for this long.
 
         Raises:
-            InputError: The board cannot capture with these settings.
+            SettingError: The board cannot capture with these settings.
         """
         stream = self._acoustic()
         pretrigger = samples // 4 if pretrigger_samples is None else pretrigger_samples
@@ -162,7 +162,7 @@ class Board:
     def hits(self, limit: int | None = None, wait_s: float = 0.1) -> HitBatch:
         """Returns as soon as there is a hit or a gap, or with neither after `wait_s`."""
         if limit is not None and limit < 1:
-            raise InputError(f"{self.port}: the limit on hits must be at least 1")
+            raise SettingError(f"{self.port}: the limit on hits must be at least 1")
         until = clock.now_s() + wait_s
         while True:
             batch = self._persist(lambda deadline: self._acoustic().fetch(limit, deadline))
@@ -173,7 +173,7 @@ class Board:
     def store(self, name: str, content: bytes) -> None:
         """After a power cut the board has either all of this or all of what it had."""
         if len(content) > protocol.MAX_STORED_BYTES:
-            raise InputError(f"{self.port}: {name} is over the {protocol.MAX_STORED_BYTES} bytes that a board stores")
+            raise SettingError(f"{self.port}: {name} is over the {protocol.MAX_STORED_BYTES} bytes that a board stores")
         sealed = storage.seal(content)
 
         def write(_deadline: float) -> None:
@@ -218,7 +218,7 @@ class Board:
         try:
             storage.check_name(name)
         except protocol.Refused as error:
-            raise InputError(f"{name!r}: {error}") from error
+            raise SettingError(f"{name!r}: {error}") from error
         return struct.pack(protocol.FILE_REQUEST, name.encode(), offset, last)
 
     def _bench(self, action: str, arguments: dict[str, Any]) -> Any:
@@ -233,7 +233,7 @@ class Board:
                 return None
             answer = json.loads(self._request(protocol.BENCH, payload))
         if "error" in answer:
-            raise InputError(f"{self.port}: {answer['error']}")
+            raise SettingError(f"{self.port}: {answer['error']}")
         return answer["result"]
 
     def _request(self, kind: int, payload: bytes = b"", work_s: float = 0.0) -> bytearray:

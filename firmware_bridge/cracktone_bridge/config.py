@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cracktone_bridge.errors import InputError
+from cracktone_bridge.errors import SettingError
 from cracktone_bridge.firmware import hit_queue, lmx2595
 
 REFERENCE = Path(__file__).with_name("board.toml")
@@ -64,10 +64,10 @@ def load_config(path: Path = REFERENCE) -> Settings:
             _complete_microwave(config["microwave"], path.parent)
         if "acoustic" in config:
             _complete_acoustic(config["acoustic"])
-    except InputError:
+    except SettingError:
         raise
     except ValueError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise SettingError(f"{path}: {error}") from error
     return config
 
 
@@ -93,17 +93,17 @@ def read_tics_pro(path: Path) -> list[int]:
             continue
         found = re.fullmatch(r"\s*R(\d+)[\s,;]+0x([0-9a-f]{2})([0-9a-f]{4})[\s,;]*", line, re.IGNORECASE)
         if not found or int(found[1]) != int(found[2], 16):
-            raise InputError(f"{path}, line {number}: expected a register and its word, like R36 0x2400C8")
+            raise SettingError(f"{path}, line {number}: expected a register and its word, like R36 0x2400C8")
         values[int(found[1])] = int(found[3], 16)
     for address in range(lmx2595.REGISTER_COUNT):
         if address not in values:
-            raise InputError(f"{path}: R{address} is missing; export all the LMX2595's hex registers from TICS Pro")
+            raise SettingError(f"{path}: R{address} is missing; export all the LMX2595's hex registers from TICS Pro")
     return [values[address] for address in range(lmx2595.REGISTER_COUNT)]
 
 
 def _text(path: Path) -> str:
     if path.stat().st_size > _MAX_FILE_BYTES:
-        raise InputError(f"{path}: is over {_MAX_FILE_BYTES:,} bytes, too long for a board's settings")
+        raise SettingError(f"{path}: is over {_MAX_FILE_BYTES:,} bytes, too long for a board's settings")
     return path.read_text(encoding="utf-8-sig", errors="replace")
 
 

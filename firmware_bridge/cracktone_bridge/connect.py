@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from cracktone_bridge.board import Board
-from cracktone_bridge.errors import InputError
+from cracktone_bridge.errors import SettingError
 from cracktone_bridge.link import Event, Link, log_event
 from cracktone_bridge.ports import Connector, only_board
 
@@ -26,7 +26,7 @@ def open_board(
             from cracktone_bridge.sim.simulator import Simulator
 
             if not (parts := _SIMULATED.fullmatch(name.lower())):
-                raise InputError(f"{name}: a simulated port is sim or sim:micropython, with or without :unit=SEED")
+                raise SettingError(f"{name}: a simulated port is sim or sim:micropython, with or without :unit=SEED")
             simulator = Simulator(micropython=bool(parts[1]), unit=int(parts[2]) if parts[2] else None)
             device = resources.enter_context(simulator).port
         link = Link(Connector(device))

@@ -1,12 +1,12 @@
-"""The errors that reach a user as one message."""
+"""The errors of a board and its link, and the base of every error that reaches a user as one message."""
 
 
 class CracktoneError(Exception):
     """A failure whose message names the file or port, the cause and, where there is one, the cure."""
 
 
-class InputError(CracktoneError, ValueError):
-    """Data, a model or a setting that cannot be used as given."""
+class SettingError(CracktoneError, ValueError):
+    """A setting or a request that a board, real or simulated, cannot accept."""
 
 
 class BoardError(CracktoneError):

@@ -4,7 +4,7 @@ import math
 import struct
 from typing import NamedTuple
 
-from cracktone_bridge.errors import InputError
+from cracktone_bridge.errors import SettingError
 from cracktone_bridge.firmware import protocol
 from cracktone_bridge.info import AcousticInfo
 from cracktone_bridge.link import Link
@@ -29,10 +29,10 @@ class Arming(NamedTuple):
 
 
 def check_hit_definition(hit_definition_us: float) -> None:
-    """Raise `InputError` unless a board can end hits after this quiet time."""
+    """Raise `SettingError` unless a board can end hits after this quiet time."""
     least_us, most_us = HIT_DEFINITION_RANGE_US
     if not least_us <= hit_definition_us <= most_us:
-        raise InputError(f"a board's hit-definition time must be from {least_us} to {most_us:,} µs")
+        raise SettingError(f"a board's hit-definition time must be from {least_us} to {most_us:,} µs")
 
 
 class HitStream:
@@ -50,9 +50,9 @@ class HitStream:
         self._check_window(*arming[:3])
         check_hit_definition(arming.hit_definition_us)
         if not 0 < arming.threshold_v < adc.full_scale_v:
-            raise InputError(f"{name}: the threshold must be over 0 and under {adc.full_scale_v:g} V")
+            raise SettingError(f"{name}: the threshold must be over 0 and under {adc.full_scale_v:g} V")
         if not 0 <= arming.lockout_s <= protocol.MAX_LOCKOUT_US / 1e6:
-            raise InputError(f"{name}: the lockout must be from 0 to {protocol.MAX_LOCKOUT_US / 1e6:g} s")
+            raise SettingError(f"{name}: the lockout must be from 0 to {protocol.MAX_LOCKOUT_US / 1e6:g} s")
         if self._board_is_armed:  # It is deaf while the comparator's reference settles.
             self.interrupt("the capture was set again")
         self.arming = arming
@@ -82,7 +82,7 @@ class HitStream:
     def fetch(self, limit: int | None, deadline: float) -> HitBatch:
         self.restore(deadline)
         if not self.arming or self._next_hit is None:
-            raise InputError(f"{self._link.name}: arm the board before asking for hits")
+            raise SettingError(f"{self._link.name}: arm the board before asking for hits")
         wanted = self._next_hit
 
         def request(failures: int) -> bytes:
@@ -110,7 +110,7 @@ class HitStream:
         has_rate = any(math.isclose(rate_hz, offered_hz, rel_tol=1e-9) for offered_hz in adc.sample_rates_hz)
         if not (has_rate and 0 <= pretrigger < samples <= adc.max_samples):
             rates = ", ".join(f"{offered_hz / 1e6:g}" for offered_hz in adc.sample_rates_hz)
-            raise InputError(
+            raise SettingError(
                 f"{self._link.name}: the board cannot capture {samples} samples at {rate_hz / 1e6:g} MS/s, "
                 f"{pretrigger} before the trigger; it takes up to {adc.max_samples} samples at {rates} MS/s"
             )

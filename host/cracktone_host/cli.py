@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from cracktone_bridge.errors import CracktoneError
+from cracktone_edge.errors import CracktoneError
 from cracktone_host import commands
 
 _EXTRAS = {

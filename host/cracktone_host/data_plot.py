@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
+from cracktone_edge.errors import InputError
 from cracktone_edge.files import replacing
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers.summary import Summary

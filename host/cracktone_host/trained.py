@@ -11,12 +11,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cracktone_bridge.errors import CracktoneError
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import CracktoneError
 from cracktone_edge.files import write_files
-from cracktone_edge.loading import build_model
-from cracktone_edge.model import ENGINES, Document, Model
-from cracktone_edge.model_file import CARD_NAME, DIGEST_KEY, DOCUMENT_NAME, GRAPH_NAME, sealed
+from cracktone_edge.model import (
+    CARD_NAME,
+    DIGEST_KEY,
+    DOCUMENT_NAME,
+    ENGINES,
+    GRAPH_NAME,
+    Document,
+    Model,
+    build_model,
+    sealed,
+)
 
 if TYPE_CHECKING:  # slow to import, and studies never save
     import onnx

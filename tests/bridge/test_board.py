@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cracktone_bridge.errors import BoardError, InputError
+from cracktone_bridge.errors import BoardError, SettingError
 from tests.bridge.rigs import eventually, failed_checks
 
 
@@ -41,7 +41,7 @@ def test_the_longest_sweep_fits_in_the_heap(board, tones_hz):
 
 @pytest.mark.parametrize("tones", [[], [1.0], [np.nan], [[15e9]], [15e9] * 1025])
 def test_impossible_tones_are_refused(board, tones_hz, tones):
-    with pytest.raises(InputError, match="tone"):
+    with pytest.raises(SettingError, match="tone"):
         board.levels(tones)
 
 
@@ -60,14 +60,14 @@ def test_a_threshold_in_the_noise_gives_hits_of_the_window_asked_for(board, adc)
 
 def test_a_window_that_the_board_cannot_give_is_refused(board, adc):
     for window in [(adc.sample_rate_hz * 0.99, 1024), (adc.sample_rate_hz, adc.max_samples + 1)]:
-        with pytest.raises(InputError, match="cannot capture"):
+        with pytest.raises(SettingError, match="cannot capture"):
             board.arm(*window, threshold_v=0.01)
-    with pytest.raises(InputError, match="threshold"):
+    with pytest.raises(SettingError, match="threshold"):
         board.arm(adc.sample_rate_hz, 1024, threshold_v=adc.full_scale_v)
     for name, value in [("hit_definition_us", 100), ("hit_definition_us", np.nan), ("lockout_s", 1)]:
-        with pytest.raises(InputError, match="must be from"):
+        with pytest.raises(SettingError, match="must be from"):
             board.arm(adc.sample_rate_hz, 1024, threshold_v=0.01, **{name: value})
-    with pytest.raises(InputError, match="arm the board"):
+    with pytest.raises(SettingError, match="arm the board"):
         board.hits()
 
 
@@ -82,7 +82,7 @@ def test_files_are_stored_and_erased(board, length):
 
 def test_a_bad_file_is_refused_and_a_closed_board_says_so(board):
     for name, content in [("../main.py", b""), ("a/b", b""), ("", b""), ("long", bytes(32 * 1024 + 1))]:
-        with pytest.raises(InputError):
+        with pytest.raises(SettingError):
             board.store(name, content)
     board.close()
     with pytest.raises(BoardError, match="closed"):

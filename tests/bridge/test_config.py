@@ -2,7 +2,7 @@ import pytest
 
 from cracktone_bridge import open_board
 from cracktone_bridge.config import load_config, read_tics_pro
-from cracktone_bridge.errors import BoardError, InputError
+from cracktone_bridge.errors import BoardError, SettingError
 from cracktone_bridge.sim.simulator import Simulator
 from tests.support import cracktone
 
@@ -31,13 +31,13 @@ def written(tmp_path, text):
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, text, cause):
-    with pytest.raises(InputError, match=f"board.toml: .*{cause}"):
+    with pytest.raises(SettingError, match=f"board.toml: .*{cause}"):
         load_config(written(tmp_path, text))
 
 
 @pytest.mark.parametrize(("text", "cause"), [("R0\t0x00241C", "R1 is missing"), ("\nR1\t0x020808", "line 2")])
 def test_a_bad_register_export_is_named(tmp_path, text, cause):
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(SettingError, match=cause):
         read_tics_pro(written(tmp_path, text))
 
 

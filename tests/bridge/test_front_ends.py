@@ -5,7 +5,7 @@ import pytest
 import serial
 
 from cracktone_bridge import clock, open_board
-from cracktone_bridge.errors import BoardError, InputError
+from cracktone_bridge.errors import BoardError, SettingError
 from cracktone_bridge.firmware import codec, protocol
 from cracktone_bridge.sim import probe
 from cracktone_bridge.sim.simulator import Simulator
@@ -137,9 +137,9 @@ def test_the_self_test_finds_a_comparator_that_always_fires(simulator, board):
 
 
 def test_the_bench_refuses_nonsense(board):
-    with pytest.raises(InputError, match="source one of"):
+    with pytest.raises(SettingError, match="source one of"):
         board.bench.emit(5, "thunder")
-    with pytest.raises(InputError, match="nan is not between"):
+    with pytest.raises(SettingError, match="nan is not between"):
         board.bench.place(np.nan)
 
 

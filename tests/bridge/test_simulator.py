@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from cracktone_bridge import open_board
-from cracktone_bridge.errors import BoardError, InputError
+from cracktone_bridge.errors import BoardError, SettingError
 from cracktone_bridge.sim import interpreter
 from cracktone_bridge.sim.replay import HitReplay, SweepReplay
 from cracktone_bridge.sim.simulator import Simulator
@@ -35,7 +35,7 @@ def test_sweeps_replay_in_any_band_and_at_any_level(start_hz, stop_hz, lowest_db
     with replaying(SweepReplay(frequencies_hz, levels_db)) as board:
         read_db = [board.levels(frequencies_hz).levels_db for _ in range(4)]
         assert np.abs(read_db - levels_db).max() < 0.05
-        with pytest.raises(InputError, match="outside the band of the replayed sweeps"):
+        with pytest.raises(SettingError, match="outside the band of the replayed sweeps"):
             board.levels([1.01 * stop_hz])
 
 
@@ -105,9 +105,9 @@ def test_a_recorders_clipping_survives_another_sample_rate():
 def test_a_replay_refuses_what_the_board_would_and_has_no_other_instrument():
     with replaying(HitReplay(RNG.normal(size=(2, 7168)), 4e6, 100)) as board:
         for window in [(4e6, 7168, 100), (4e6, 1024, 100), (5e6, 7168, 100)]:
-            with pytest.raises(InputError, match=r"up to 4096 samples at 10, 5, 2.5, 2, 1.25, 1 MS/s"):
+            with pytest.raises(SettingError, match=r"up to 4096 samples at 10, 5, 2.5, 2, 1.25, 1 MS/s"):
                 board.arm(*window, threshold_v=0.1)
-        with pytest.raises(InputError, match="threshold"):
+        with pytest.raises(SettingError, match="threshold"):
             board.arm(5e6, 1024, threshold_v=1e9)
         with pytest.raises(BoardError, match="replaying hits, not sweeps"):
             board.levels([15e9])

@@ -8,7 +8,7 @@ import pytest
 
 import cracktone_models
 from cracktone_edge import CracktoneError, load_model, store
-from cracktone_edge.model_file import sealed
+from cracktone_edge.model import sealed
 from tests.support import cracktone
 
 FILE_EVENTS = ("open", "os.", "shutil.", "sqlite3.")

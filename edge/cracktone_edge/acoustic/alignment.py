@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits, Window
 from cracktone_edge.acoustic.screening import GOOD, fault_codes, recorder_flags
 from cracktone_edge.arrays import Flags, Floats, Integers
+from cracktone_edge.errors import InputError
 from cracktone_edge.model import Document, Model, Verdicts, overruled
 
 USABLE_SHARE_OF_RATE = 0.48

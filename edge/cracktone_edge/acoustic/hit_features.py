@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Flags, Floats, Integers
+from cracktone_edge.errors import InputError
 
 BAND_EDGES_KHZ = (0, 150, 300, 450, 600, 900, 1200)
 _FLOATING_THRESHOLD = 0.1

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.fixed import integer_tables
 from cracktone_edge.acoustic.one_hit import labeller
 from cracktone_edge.acoustic.screening import FAULTS, GOOD, fault_codes
 from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.acoustic.tables import tables_of, window_of
 from cracktone_edge.arrays import Floats, Integers, Texts
+from cracktone_edge.errors import InputError
 from cracktone_edge.model import UNKNOWN, Document, Model, Verdicts
 
 UNLIKE = "unlike the training hits"

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.errors import InputError
 
 LOWEST_BIN = 2
 """Under a Hann taper, a DC offset reaches only the bins below this."""

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Window
 from cracktone_edge.acoustic.spectra import MAX_FEATURES, Spectra
 from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.errors import InputError
 from cracktone_edge.model import Document
 
 MAX_AXES = 128

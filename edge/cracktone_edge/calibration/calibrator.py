@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from cracktone_bridge.board import Board
-from cracktone_bridge.errors import CracktoneError, InputError
 from cracktone_edge.arrays import Floats
 from cracktone_edge.calibration import standalone, stored
 from cracktone_edge.calibration.fitting import fit_correction
@@ -15,6 +14,7 @@ from cracktone_edge.calibration.steps import ReferenceBlock, Step, plan
 from cracktone_edge.calibration.stored import Calibration, DamagedCalibration
 from cracktone_edge.calibration.verification import Verification
 from cracktone_edge.calibration.zeroing import comb_hz
+from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.model import Model
 
 _USUAL_BLOCK = ReferenceBlock()

@@ -6,7 +6,6 @@ from functools import cached_property
 from numpy.typing import ArrayLike
 
 from cracktone_bridge.board import Board
-from cracktone_bridge.errors import CracktoneError, InputError
 from cracktone_edge.arrays import Floats
 from cracktone_edge.calibration import standalone, stored
 from cracktone_edge.calibration.correction import Correction
@@ -14,6 +13,7 @@ from cracktone_edge.calibration.measuring import held_at, steady_levels_db
 from cracktone_edge.calibration.steps import Placement, ReferenceBlock
 from cracktone_edge.calibration.stored import Calibration, NotCalibrated
 from cracktone_edge.calibration.zeroing import drift_db, not_rezeroed
+from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.microwave.model import MicrowaveModel
 from cracktone_edge.model import Document, Model
 

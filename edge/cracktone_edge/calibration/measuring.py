@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 
 from cracktone_bridge.board import Board
-from cracktone_bridge.errors import CracktoneError, InputError
 from cracktone_bridge.firmware.protocol import LOW_RAIL
 from cracktone_edge.arrays import Floats
 from cracktone_edge.calibration.steps import Placement
+from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.microwave.sweeps import Sweeps
 
 BAND_HZ = (12e9, 18e9)

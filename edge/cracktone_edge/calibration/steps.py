@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.model import MicrowaveModel
 
 STANDOFF_RANGE_MM = (0.3, 0.7)

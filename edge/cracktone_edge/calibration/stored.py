@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 
 from cracktone_bridge.board import Board
-from cracktone_bridge.errors import BoardError, CracktoneError, LinkLost
+from cracktone_bridge.errors import BoardError, LinkLost
 from cracktone_edge.arrays import Floats
 from cracktone_edge.calibration.correction import Correction
 from cracktone_edge.calibration.steps import Step
 from cracktone_edge.calibration.verification import Verification, verify
+from cracktone_edge.errors import CracktoneError
 from cracktone_edge.microwave.model import MicrowaveModel
 from cracktone_edge.microwave.tables import MAX_LEVEL_DB, numbers
 from cracktone_edge.model import Document

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats
 from cracktone_edge.calibration.training_round import Specimen
+from cracktone_edge.errors import InputError
 from cracktone_edge.files import write_file
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers.request import Request

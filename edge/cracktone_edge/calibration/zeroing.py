@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cracktone_bridge.errors import CracktoneError
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import CracktoneError
 
 MAX_DRIFT_DB = 1.0
 MAX_CHANGE_OF_SHAPE_DB = 0.4

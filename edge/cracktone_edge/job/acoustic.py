@@ -2,9 +2,9 @@
 
 from cracktone_bridge import clock
 from cracktone_bridge.board import Board
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.model import AcousticModel
+from cracktone_edge.errors import InputError
 from cracktone_edge.job.acoustic_checks import noise_step, pencil_step
 from cracktone_edge.job.inspection import CLOSING, OPENING, Inspection
 from cracktone_edge.job.reference_hits import reference_hits_step

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.records import Records
 
 

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 from cracktone_bridge import clock
 from cracktone_bridge.board import Board
-from cracktone_bridge.errors import InputError, LinkLost
+from cracktone_bridge.errors import LinkLost
+from cracktone_edge.errors import InputError
 from cracktone_edge.job.findings import Findings
 from cracktone_edge.job.limits import Limits
 from cracktone_edge.job.rehearsal import Rehearsal, Scene

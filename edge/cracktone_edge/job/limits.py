@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from cracktone_bridge.errors import InputError
 from cracktone_bridge.hit_stream import HIT_DEFINITION_RANGE_US, HIT_DEFINITION_US
+from cracktone_edge.errors import InputError
 
 _RANGES = {
     "recheck_min": ("the minutes between rechecks", 0.01, 10_080),

@@ -3,8 +3,9 @@
 from functools import partial
 
 from cracktone_bridge.board import Board
-from cracktone_bridge.errors import InputError, LinkLost
+from cracktone_bridge.errors import LinkLost
 from cracktone_edge.calibration import LIMITS, Calibrator, NotCalibrated, ReferenceBlock, open_gate, rezero, take_sweeps
+from cracktone_edge.errors import InputError
 from cracktone_edge.job.inspection import CHECK, CLOSING, OPENING, RECHECK, Inspection, disown
 from cracktone_edge.job.microwave_checks import patch_step, reference_steps, usual_standoff_mm
 from cracktone_edge.job.rehearsal import ROAMING, probe_at

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_bridge.sim.plate_waves import SOURCES
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import faults
+from cracktone_edge.errors import InputError
 from cracktone_edge.job.rehearsal import emitting
 from cracktone_edge.job.steps import Outcome, Step
 from cracktone_edge.live.listener import CONTINUOUS

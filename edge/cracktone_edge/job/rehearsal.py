@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from operator import methodcaller
 
 from cracktone_bridge.bench import Bench
-from cracktone_bridge.errors import InputError
 from cracktone_bridge.sim.plate_waves import NOISE_V
+from cracktone_edge.errors import InputError
 
 Scene = Callable[[Bench], object]
 

@@ -8,16 +8,16 @@ from typing import Self
 
 from cracktone_bridge import open_board
 from cracktone_bridge.board import Board
-from cracktone_bridge.errors import BoardError, CracktoneError, InputError
+from cracktone_bridge.errors import BoardError
 from cracktone_edge import store
 from cracktone_edge.acoustic.model import AcousticModel
+from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.job.acoustic import AcousticInspection
 from cracktone_edge.job.inspection import CLOSING, Inspection, disown
 from cracktone_edge.job.limits import Limits
 from cracktone_edge.job.microwave import MicrowaveInspection
-from cracktone_edge.loading import load_model
 from cracktone_edge.microwave.model import MicrowaveModel
-from cracktone_edge.model import KINDS, Model
+from cracktone_edge.model import KINDS, Model, load_model
 from cracktone_edge.records import Job, Records, RecordsError
 
 _PATIENCE_S = 1.0

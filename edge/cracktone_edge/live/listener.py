@@ -6,7 +6,6 @@ import numpy as np
 
 from cracktone_bridge import clock
 from cracktone_bridge.board import Board
-from cracktone_bridge.errors import CracktoneError, InputError
 from cracktone_bridge.hit_stream import HIT_DEFINITION_US, check_hit_definition
 from cracktone_bridge.link import Event
 from cracktone_bridge.readings import HitBatch, Noise
@@ -14,6 +13,7 @@ from cracktone_edge.acoustic.alignment import arming_window, fit_hits, model_win
 from cracktone_edge.acoustic.hit_features import amplitudes_db
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.model import AcousticModel
+from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.live.drift import HitDrift
 from cracktone_edge.live.judging import judge_hits, overruled
 from cracktone_edge.live.loop import BATCH_S, Loop

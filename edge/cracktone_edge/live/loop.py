@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from cracktone_bridge import clock
 from cracktone_bridge.board import Board
-from cracktone_bridge.errors import InputError, LinkLost
+from cracktone_bridge.errors import LinkLost
 from cracktone_bridge.link import Event
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.live.drift import Drift
 from cracktone_edge.model import Model, Verdicts
 from cracktone_edge.records import INSPECTION, Gap, Readings, Records, Setup

@@ -7,9 +7,9 @@ from functools import lru_cache
 from itertools import repeat
 from typing import TextIO
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.model import AcousticModel
 from cracktone_edge.acoustic.screening import CLIPPED, FAULTS
+from cracktone_edge.errors import InputError
 from cracktone_edge.live.judging import estimate_names, judge_hits
 from cracktone_edge.model import Model, Verdicts
 from cracktone_edge.records import Records

@@ -6,8 +6,8 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats, Integers, Texts
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.decision import Reason, decide
 from cracktone_edge.microwave.estimates import DEPTH, DEPTH_ERROR, STANDOFF, Estimator
 from cracktone_edge.microwave.fixed_point import quantised

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.polynomial import terms
 from cracktone_edge.model import Document
 

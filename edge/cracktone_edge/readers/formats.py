@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers import table_header
 from cracktone_edge.readers.request import NotDataError, Notices, Request
 from cracktone_edge.readers.sources import Paths, Source, find_sources, named, waveform_name

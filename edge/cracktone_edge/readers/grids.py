@@ -7,9 +7,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats, Integers
-from cracktone_edge.readers.text.cells import FREQUENCY_UNITS, hertz, quoted
+from cracktone_edge.errors import InputError
+from cracktone_edge.readers.text.cells import FREQUENCY_UNITS, quoted
+from cracktone_edge.units import hertz
 
 # Frequencies this close, as a share of themselves, differ only in how many digits were saved.
 SAME_FREQUENCY = 1e-7

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.npz import StoredArray
 from cracktone_edge.readers.request import (
     BATCH_HITS,

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.alignment import common_window, cutting_window, fit_hits
 from cracktone_edge.acoustic.hits import Hits, Window
 from cracktone_edge.acoustic.screening import recorder_flags
 from cracktone_edge.arrays import Texts
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.hit_batches import joined, rebatched, sampled
 from cracktone_edge.readers.options import DEFAULTS, ReadOptions
 from cracktone_edge.readers.request import Reporter, Request

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 
 # A passive probe reflects at most 1; an imperfect calibration adds a little.
 LARGEST_MAGNITUDE = 1.5

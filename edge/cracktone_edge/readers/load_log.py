@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.text import cells
 from cracktone_edge.readers.text.file import MAX_LINE_CHARACTERS, TextFile, open_text
 

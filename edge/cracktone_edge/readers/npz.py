@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 
 _MAX_ITEM_BYTES = 4096
 _MAX_DEFLATE_RATIO = 1040

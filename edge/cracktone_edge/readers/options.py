@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 
 if TYPE_CHECKING:
     from cracktone_edge.acoustic.hit_table import HitTable

@@ -4,8 +4,8 @@ import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Window
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.grids import Tones
 from cracktone_edge.readers.options import DEFAULTS, ReadOptions
 

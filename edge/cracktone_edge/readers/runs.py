@@ -12,21 +12,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.alignment import fit_hits
 from cracktone_edge.acoustic.hit_features import Settings
 from cracktone_edge.acoustic.hit_table import CLASSIC_FEATURES, HitTable, joined_tables, measured_table
 from cracktone_edge.acoustic.hits import Hits, Window
 from cracktone_edge.acoustic.screening import recorder_flags
 from cracktone_edge.arrays import Flags, Integers, Texts
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.formats import AEWIN_LIST, BARE_SAMPLES, HITS, Format, format_of, opened
 from cracktone_edge.readers.hit_batches import rebatched
 from cracktone_edge.readers.list_matching import NO_ROW, match_rows
 from cracktone_edge.readers.options import ReadOptions
 from cracktone_edge.readers.request import BATCH_SAMPLES, NotDataError, Notices, NoWaveformsError, Request
 from cracktone_edge.readers.sources import Paths, Source, find_sources, run_name, source_at, waveform_name
-from cracktone_edge.readers.text.cells import hertz
 from cracktone_edge.readers.workload import read_each
+from cracktone_edge.units import hertz
 
 _MOST_POSSIBLE_LISTS = 64  # text files that are opened to see whether one is a hit list
 _FIRST_FILES = 8  # which show whether a folder is of bare samples, or a column of numbers in it is a stray

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.request import MAX_CHANNELS, Reporter
 
 Paths = Sequence[str | os.PathLike[str]] | str | os.PathLike[str]

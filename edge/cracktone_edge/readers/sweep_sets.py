@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Texts
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers import grids
 from cracktone_edge.readers.formats import SWEEPS, opened

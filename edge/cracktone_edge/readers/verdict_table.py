@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.alignment import judge_fitted, model_window
 from cracktone_edge.arrays import Floats, Texts
+from cracktone_edge.errors import InputError
 from cracktone_edge.model import Model, Verdicts
 from cracktone_edge.readers.grids import widest_gap_hz
 from cracktone_edge.readers.hit_sets import stream_hits

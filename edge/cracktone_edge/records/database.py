@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from cracktone_bridge.errors import CracktoneError, InputError
+from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.files import sync_folder
 
 FORMAT_VERSION = 1

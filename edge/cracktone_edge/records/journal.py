@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.records.database import Database, RecordsError, new_uid, to_json
 from cracktone_edge.records.items import Item, Job
 

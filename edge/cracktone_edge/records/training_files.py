@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
+from cracktone_edge.errors import InputError
 from cracktone_edge.files import write_files
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.model import KINDS

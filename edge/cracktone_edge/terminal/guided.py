@@ -10,7 +10,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from cracktone_bridge import clock
-from cracktone_bridge.errors import CracktoneError
+from cracktone_edge.errors import CracktoneError
 from cracktone_edge.job.acoustic import AcousticInspection
 from cracktone_edge.job.microwave import MicrowaveInspection
 from cracktone_edge.job.station import Station

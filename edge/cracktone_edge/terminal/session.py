@@ -8,7 +8,8 @@ from itertools import chain, repeat
 from typing import TextIO
 
 from cracktone_bridge import clock
-from cracktone_bridge.errors import CracktoneError, LinkLost
+from cracktone_bridge.errors import LinkLost
+from cracktone_edge.errors import CracktoneError
 from cracktone_edge.job.watching import HitWatch, ScanWatch
 from cracktone_edge.live import Loop, Update
 from cracktone_edge.live.judging import estimate_names

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from flask import Flask, abort, redirect, render_template, request
 from werkzeug import Response
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.files import home, replacing
 
 PAGE_HEADER = "X-Cracktone"

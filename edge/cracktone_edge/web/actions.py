@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from datetime import datetime
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.job.limits import Limits
 from cracktone_edge.web.views import Json
 from cracktone_edge.web.worker import INDICATIONS_PER_PAGE, Worker

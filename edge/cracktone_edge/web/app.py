@@ -6,8 +6,8 @@ from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from werkzeug.utils import secure_filename
 
-from cracktone_bridge.errors import CracktoneError
 from cracktone_edge import report
+from cracktone_edge.errors import CracktoneError
 from cracktone_edge.records.export import csv_chunks
 from cracktone_edge.web.access import Access
 from cracktone_edge.web.actions import NAMES, Actions

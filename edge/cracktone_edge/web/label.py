@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 import segno
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.web.access import Access, is_loopback, is_wildcard, unit_token, write_secret
 
 

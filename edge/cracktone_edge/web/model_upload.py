@@ -11,8 +11,8 @@ from typing import IO
 from werkzeug.datastructures import FileStorage
 from werkzeug.utils import secure_filename
 
-from cracktone_bridge.errors import InputError
-from cracktone_edge.model_file import CARD_NAME, DOCUMENT_NAME, GRAPH_NAME
+from cracktone_edge.errors import InputError
+from cracktone_edge.model import CARD_NAME, DOCUMENT_NAME, GRAPH_NAME
 
 MAX_UPLOAD_BYTES = 32 * 2**20
 """For the upload, and again for each file unpacked from it."""

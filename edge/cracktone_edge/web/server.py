@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
 
-from cracktone_bridge.errors import CracktoneError
+from cracktone_edge.errors import CracktoneError
 from cracktone_edge.job.station import Station
 from cracktone_edge.web.access import Access
 from cracktone_edge.web.app import create_app

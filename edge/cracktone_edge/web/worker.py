@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from cracktone_bridge import clock
-from cracktone_bridge.errors import CracktoneError
+from cracktone_edge.errors import CracktoneError
 from cracktone_edge.job.microwave import MicrowaveInspection
 from cracktone_edge.job.scan_display import TracePoint
 from cracktone_edge.job.station import Station

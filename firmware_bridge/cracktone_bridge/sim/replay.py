@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cracktone_bridge.config import Settings
-from cracktone_bridge.errors import InputError
+from cracktone_bridge.errors import SettingError
 from cracktone_bridge.firmware import lmx2595
 
 _MAX_MULTIPLIER = 48
@@ -28,12 +28,12 @@ class SweepReplay:
         self._levels_db = np.asarray(levels_db, dtype=float)
         shape = self._levels_db.shape
         if len(shape) != 2 or 0 in shape or self._frequencies_hz.shape != shape[1:]:
-            raise InputError("sweeps to replay need at least one row, with a level for each frequency")
+            raise SettingError("sweeps to replay need at least one row, with a level for each frequency")
         if not (np.diff(self._frequencies_hz) > 0).all():
-            raise InputError("the frequencies of sweeps to replay must rise")
+            raise SettingError("the frequencies of sweeps to replay must rise")
         self._multiplier = math.ceil(self._frequencies_hz[-1] / 1000 / lmx2595.MAX_KHZ)
         if self._frequencies_hz[-1] < 1000 * lmx2595.MIN_KHZ or self._multiplier > _MAX_MULTIPLIER:
-            raise InputError("the simulated source reaches from 10 MHz to 960 GHz; these sweeps lie outside that")
+            raise SettingError("the simulated source reaches from 10 MHz to 960 GHz; these sweeps lie outside that")
 
     def level_db(self, reading: int, frequency_hz: float) -> float:
         """The source tunes in steps, so a tone within a step of a recorded point is that point."""
@@ -90,7 +90,7 @@ class HitReplay:
     ) -> None:
         self._waveforms_v = np.asarray(waveforms_v)
         if self._waveforms_v.ndim != 2 or not self._waveforms_v.size or not 1e3 <= sample_rate_hz < 2**32:
-            raise InputError("hits to replay need at least one row of samples, and a sample rate of 1 kS/s to 4 GS/s")
+            raise SettingError("hits to replay need at least one row of samples, and a sample rate of 1 kS/s to 4 GS/s")
         lead = None if pretrigger_samples is None else int(pretrigger_samples)
         self.window = (float(sample_rate_hz), self._waveforms_v.shape[1], lead)
         self.continuous = continuous

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.tables import Tables
 from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.errors import InputError
 from cracktone_edge.model import Document
 from cracktone_host.acoustic.assembly import assemble, cluster_names
 from cracktone_host.acoustic.descriptions import (

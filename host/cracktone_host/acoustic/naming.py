@@ -7,9 +7,7 @@ import numpy as np
 
 import cracktone_models
 from cracktone_edge import InputError, load_model
-from cracktone_edge.loading import model_folder
-from cracktone_edge.model import Document
-from cracktone_edge.model_file import check_classes
+from cracktone_edge.model import Document, check_classes, model_folder
 from cracktone_host.acoustic.assembly import trained_model
 from cracktone_host.trained import TrainedModel
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import CLIPPED, FAULTS, GOOD, are_self_tests, fault_codes
 from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.errors import InputError
 
 MAX_TRAINING_HITS = 10_000
 MIN_SAMPLES = 32

@@ -5,11 +5,10 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Flags, Integers
-from cracktone_edge.model import Document
-from cracktone_edge.model_file import check_classes
+from cracktone_edge.errors import InputError
+from cracktone_edge.model import Document, check_classes
 from cracktone_host.acoustic.assembly import assemble
 from cracktone_host.acoustic.discriminant import MAX_CLASSES
 from cracktone_host.acoustic.folds import HeldOut, folds_of, validation_units

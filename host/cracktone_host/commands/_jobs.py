@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 
 if TYPE_CHECKING:
     from cracktone_edge.records import Records

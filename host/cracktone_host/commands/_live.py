@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cracktone_bridge.errors import CracktoneError
+from cracktone_edge.errors import CracktoneError
 from cracktone_host.commands._options import db_option, model_option, port_option
 
 if TYPE_CHECKING:

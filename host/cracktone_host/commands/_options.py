@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from cracktone_bridge.errors import CracktoneError
+from cracktone_edge.errors import CracktoneError
 
 PATH = click.Path(path_type=Path)
 _SCHEDULER_TIMEOUT_S = 10

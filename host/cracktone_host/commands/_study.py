@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 
 
 def _folder(_context: click.Context, _option: click.Parameter, path: Path) -> Path:

@@ -57,7 +57,7 @@ def _listed(items: list[Any]) -> str:
 
 
 def _sweep_lines(facts: dict[str, Any]) -> dict[str, str]:
-    from cracktone_edge.readers.text.cells import hertz
+    from cracktone_edge.units import hertz
 
     grid = f"{facts['points']:,} from {hertz(facts['start_hz'])} to {hertz(facts['stop_hz'])}"
     return {
@@ -69,7 +69,7 @@ def _sweep_lines(facts: dict[str, Any]) -> dict[str, str]:
 
 
 def _hit_lines(facts: dict[str, Any]) -> dict[str, str]:
-    from cracktone_edge.readers.text.cells import hertz
+    from cracktone_edge.units import hertz
 
     return {
         "Channels": _listed(facts["channels"]),

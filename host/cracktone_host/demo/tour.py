@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from cracktone_bridge import open_board
-from cracktone_bridge.errors import CracktoneError
 from cracktone_bridge.sim import plate_waves
 from cracktone_bridge.sim.handheld import handheld_sweeps
 from cracktone_edge import load_model
 from cracktone_edge.acoustic.hits import Hits
+from cracktone_edge.errors import CracktoneError
 from cracktone_edge.files import write_file
 from cracktone_edge.live import Listener, Scanner
 from cracktone_edge.live.loop import Loop

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_host.microwave.paper import recipe
 from cracktone_host.microwave.reader import Reader

@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 
 from cracktone_bridge.board import Board
-from cracktone_bridge.errors import CracktoneError, InputError
 from cracktone_edge.calibration import Gate, open_gate, standalone
 from cracktone_edge.calibration.gate import microwave_model
+from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.model import UNKNOWN, Model
 from cracktone_host.microwave.export_micropython import source
 

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Integers
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.model import MicrowaveModel
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.microwave.tables import MAX_TONES

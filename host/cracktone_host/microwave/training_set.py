@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Flags, Floats, Integers
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.estimates import DEPTH, STANDOFF
 from cracktone_edge.microwave.sweeps import SOUND, Sweeps
 from cracktone_edge.microwave.tables import MAX_CLASSES
-from cracktone_edge.model_file import check_classes
+from cracktone_edge.model import check_classes
 
 LIFTED = "lifted"
 MIN_ROWS_PER_LABEL = 5

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.alignment import model_window
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.model import AcousticModel
 from cracktone_edge.arrays import Floats, Texts
+from cracktone_edge.errors import InputError
 from cracktone_edge.model import UNKNOWN, Model
 from cracktone_host.acoustic.board_window import as_training_hits
 from cracktone_host.acoustic.clustering import train

@@ -4,12 +4,12 @@ import logging
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.alignment import fit_hits, model_window
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.model import AcousticModel
 from cracktone_edge.acoustic.screening import faults, hit_flags
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.records import Records
 from cracktone_edge.records.runs import hits_of
 from cracktone_host.retraining.cases import Case, Gathering, specimen_of, thinned

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.alignment import model_window
 from cracktone_edge.acoustic.model import AcousticModel
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.model import MicrowaveModel
 from cracktone_edge.readers import ReadOptions, read_hits, read_sweeps
 from cracktone_edge.records import Records

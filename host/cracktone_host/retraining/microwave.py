@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats, Texts
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.model import MicrowaveModel
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.model import Model

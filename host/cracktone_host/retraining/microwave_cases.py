@@ -5,12 +5,12 @@ from functools import cache
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats
 from cracktone_edge.calibration import correction_of
-from cracktone_edge.loading import build_model
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.model import MicrowaveModel
 from cracktone_edge.microwave.sweeps import CRACK, Sweeps
+from cracktone_edge.model import build_model
 from cracktone_edge.readers.grids import Tones
 from cracktone_edge.records import Confirmed, Examples, Job, Records
 from cracktone_host.microwave.training_set import is_lifted

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from cracktone_bridge.sim import plate_waves
 from cracktone_edge import InputError, load_model
 from cracktone_edge.acoustic.spectra import Spectra
-from cracktone_edge.loading import build_model
+from cracktone_edge.model import build_model
 from tests.support import extra
 
 HITS_V, LABELS = plate_waves.labelled_hits(90, seed=11)

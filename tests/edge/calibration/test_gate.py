@@ -18,8 +18,7 @@ from cracktone_edge.calibration import (
     stored,
 )
 from cracktone_edge.calibration.verification import verify
-from cracktone_edge.loading import build_model
-from cracktone_edge.model_file import sealed
+from cracktone_edge.model import build_model, sealed
 from tests.edge.calibration.conftest import calibrate
 
 

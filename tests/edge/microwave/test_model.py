@@ -9,9 +9,9 @@ from cracktone_bridge.sim.handheld import handheld_sweeps
 from cracktone_bridge.sim.probe import Pose
 from cracktone_bridge.sim.unit import Unit
 from cracktone_edge import InputError, load_model
-from cracktone_edge.loading import build_model
 from cracktone_edge.microwave.model import NOT_FINITE, OUT_OF_RANGE, UNLIKE_SOUND
 from cracktone_edge.microwave.verdict_map import verdict_map
+from cracktone_edge.model import build_model
 
 # Worked by hand: sound where x + y > -10, and seen within 0.5 dB of the line from (-4, -4) to (-2, -4).
 BY_HAND = {

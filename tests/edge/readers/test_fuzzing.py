@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import cracktone_models
 from cracktone_edge import InputError, load_model
 from cracktone_edge.acoustic.alignment import ModelWindow
-from cracktone_edge.model_file import digest_of
+from cracktone_edge.model import digest_of
 from cracktone_edge.readers import ReadOptions, read_test, stream_hits, stream_sweeps
 from cracktone_edge.readers.summary import summarise
 from cracktone_edge.readers.verdict_table import verdict_csv

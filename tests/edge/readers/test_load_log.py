@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.load_log import is_load_log, read_load_log
 from tests.support import shared
 

@@ -20,8 +20,7 @@ from cracktone_edge import load_model
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.paper_features import extract
 from cracktone_edge.acoustic.spectra import Spectra
-from cracktone_edge.loading import model_folder
-from cracktone_edge.model import ENGINES
+from cracktone_edge.model import ENGINES, model_folder
 from cracktone_host.acoustic.clustering import train
 from cracktone_host.acoustic.discriminant import Classes
 from cracktone_host.acoustic.feature_model import feature_model

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers import grids
 from cracktone_edge.readers.analysers.single_sweep import single_sweep

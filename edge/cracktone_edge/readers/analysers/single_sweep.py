@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers import grids
 from cracktone_edge.readers.request import MAX_POINTS, Request
-from cracktone_edge.readers.text.cells import hertz
+from cracktone_edge.units import hertz
 
 
 def single_sweep(path: Path, frequencies_hz: Floats, levels_db: Floats, request: Request) -> Sweeps:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from skrf.io.touchstone import Touchstone
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers import levels
 from cracktone_edge.readers.analysers.single_sweep import single_sweep

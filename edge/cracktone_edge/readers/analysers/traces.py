@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers import levels
 from cracktone_edge.readers.options import ReadOptions
 from cracktone_edge.readers.text import cells

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hit_table import HitTable, joined_tables, listed_table
 from cracktone_edge.acoustic.screening import SELF_TEST
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.request import MAX_CHANNELS, Request
 from cracktone_edge.readers.text import cells
 from cracktone_edge.readers.text.columns import Columns

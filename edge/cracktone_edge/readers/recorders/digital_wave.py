@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.request import MAX_HIT_SAMPLES, Request, check_recording
 from cracktone_edge.readers.sources import companion
 from cracktone_edge.readers.text import cells

@@ -11,11 +11,11 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hit_table import HitTable, joined_tables, listed_table
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import SELF_TEST
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.hit_batches import RecordedHit, batches_of
 from cracktone_edge.readers.recorders.aewin_list import FEATURES
 from cracktone_edge.readers.request import NoWaveformsError, Request

@@ -6,9 +6,9 @@ from itertools import chain
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.recorders.cutting import Recording
 from cracktone_edge.readers.request import NotDataError, Request, check_recording
 from cracktone_edge.readers.text import cells

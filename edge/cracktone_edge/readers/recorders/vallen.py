@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hit_table import HitTable, listed_table
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import SELF_TEST
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.hit_batches import RecordedHit, batches_of
 from cracktone_edge.readers.request import BATCH_HITS, NoWaveformsError, Request, check_recording
 

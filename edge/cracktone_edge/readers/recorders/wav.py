@@ -7,9 +7,9 @@ from typing import BinaryIO
 
 import soundfile
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.recorders.cutting import Recording
 from cracktone_edge.readers.request import BATCH_SAMPLES, Request
 

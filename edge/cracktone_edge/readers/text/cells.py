@@ -83,13 +83,6 @@ def quoted(cell: str) -> str:
     return f'"{shown}..."' if len(cell) > 40 else f'"{shown}"'
 
 
-def hertz(frequency_hz: float) -> str:
-    for unit in ("GHz", "MHz", "kHz"):
-        if abs(frequency_hz) >= FREQUENCY_UNITS[unit.lower()]:
-            return f"{frequency_hz / FREQUENCY_UNITS[unit.lower()]:.9g} {unit}"
-    return f"{frequency_hz:.9g} Hz"
-
-
 @lru_cache
 def unit_scale(title: str, unit: str) -> float | None:
     """What a lower-case title's unit is, in seconds ("s") or volts ("v"). None if it names none."""

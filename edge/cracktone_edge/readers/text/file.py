@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.request import Request
 
 MAX_LINE_CHARACTERS = 2**24

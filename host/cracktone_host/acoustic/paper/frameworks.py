@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic import paper_features
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.errors import InputError
 from cracktone_host.acoustic.paper.clusterings import spectral, ward
 from cracktone_host.acoustic.paper.kmeans import kmeans
 from cracktone_host.acoustic.paper.scalings import (

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.metrics import silhouette_score
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.errors import InputError
 from cracktone_host.acoustic.feature_model import feature_model
 from cracktone_host.acoustic.paper.frameworks import PAPER_FRAMEWORKS, Framework, feature_names
 from cracktone_host.acoustic.paper.kmeans import kmeans

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import pooch
 
-from cracktone_bridge.errors import CracktoneError, InputError
+from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.files import write_files
 from cracktone_edge.parallel import with_progress
 

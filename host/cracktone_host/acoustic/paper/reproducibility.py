@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.errors import InputError
 from cracktone_edge.files import write_files
 from cracktone_edge.parallel import parallel_map
 from cracktone_edge.spreadsheet import csv_text

@@ -5,10 +5,9 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.files import replacing
-from cracktone_edge.loading import load_model
-from cracktone_edge.model_file import DOCUMENT_NAME
+from cracktone_edge.model import DOCUMENT_NAME, load_model
 from cracktone_edge.readers import read_test
 from cracktone_edge.readers.load_log import read_load_log
 from cracktone_edge.readers.options import DEFAULTS, ReadOptions

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.alignment import common_window, fit_hits, judge_fitted, model_window
 from cracktone_edge.acoustic.hit_table import HitTable
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Flags, Floats, Integers, Texts
+from cracktone_edge.errors import InputError
 from cracktone_edge.model import UNKNOWN, Model
 from cracktone_edge.readers.hit_batches import joined
 from cracktone_host.acoustic.board_window import training_window

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.acoustic.hit_table import HitTable
 from cracktone_edge.acoustic.screening import SELF_TEST
 from cracktone_edge.arrays import Flags, Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.load_log import LoadLog
 from cracktone_host.acoustic.preparation import evenly
 

@@ -32,7 +32,7 @@ def save_and_tell(trained: "TrainedModel", output: Path, as_json: bool) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from cracktone_edge.model_file import CARD_NAME
+    from cracktone_edge.model import CARD_NAME
     from cracktone_host.acoustic.card import class_table
 
     trained.save(output)

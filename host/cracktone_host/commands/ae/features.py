@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cracktone_bridge.errors import InputError
+from cracktone_edge.errors import InputError
 from cracktone_edge.readers.options import ReadOptions
 from cracktone_host.commands._options import PATH, data_argument, scheduler_option
 from cracktone_host.commands._reading import hit_options

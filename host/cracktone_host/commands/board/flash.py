@@ -13,8 +13,8 @@ def command(port: str | None, config_path: Path | None, show_config: bool) -> No
     """Put the firmware on a Pico that runs MicroPython. Safe to repeat; calibrations stay."""
     from cracktone_bridge.config import REFERENCE, load_config
     from cracktone_bridge.connect import is_simulated, open_board
-    from cracktone_bridge.errors import InputError
     from cracktone_bridge.ports import only_board
+    from cracktone_edge.errors import InputError
 
     if show_config:
         click.echo(REFERENCE.read_text(), nl=False)

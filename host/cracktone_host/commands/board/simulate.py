@@ -51,10 +51,10 @@ def _recording(paths: tuple[Path, ...], reading: "ReadOptions", continuous: bool
 
     import numpy as np
 
-    from cracktone_bridge.errors import InputError
     from cracktone_bridge.sim.replay import HitReplay, SweepReplay
     from cracktone_edge.acoustic.alignment import window_of_training
     from cracktone_edge.acoustic.screening import CLIPPED, fault_codes
+    from cracktone_edge.errors import InputError
     from cracktone_edge.readers import kind_of_data, read_hits
     from cracktone_edge.readers.grids import same_grid
     from cracktone_edge.readers.request import Request

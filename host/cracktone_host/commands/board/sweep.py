@@ -48,7 +48,7 @@ def command(
     from cracktone_edge.calibration.measuring import BAND_HZ, POINTS, held_at, sweep_grid_hz
     from cracktone_edge.calibration.sweep_log import SweepLog
     from cracktone_edge.calibration.training_round import Specimen, training_round
-    from cracktone_edge.model_file import check_classes
+    from cracktone_edge.model import check_classes
 
     if label is None and (group or standoff or depth is not None):
         raise click.UsageError("--group, --standoff and --depth go with --label")

@@ -55,7 +55,7 @@ def command(
     **choices: Any,
 ) -> None:
     """Choose the tones, train the SVM, validate it and write its card."""
-    from cracktone_edge.model_file import CARD_NAME
+    from cracktone_edge.model import CARD_NAME
     from cracktone_edge.readers import read_sweeps
     from cracktone_host.microwave.printout import printout
     from cracktone_host.microwave.training import Settings, train

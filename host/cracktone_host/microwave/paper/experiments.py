@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.errors import InputError
 from cracktone_edge.model import UNKNOWN, Document
 from cracktone_edge.parallel import parallel_map
 from cracktone_host.microwave import training

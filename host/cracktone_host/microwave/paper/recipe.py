@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Integers
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.parallel import parallel_map
 from cracktone_host.microwave.assembly import Classifier, complete_tables, trained_model, with_sound_region

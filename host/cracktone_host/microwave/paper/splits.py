@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cracktone_bridge.errors import InputError
 from cracktone_edge.arrays import Integers
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.estimates import DEPTH, STANDOFF
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_host.microwave.folds import grouped_folds

@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from cracktone_edge.arrays import Floats, Texts
-from cracktone_edge.loading import build_model
-from cracktone_edge.model import UNKNOWN
+from cracktone_edge.model import UNKNOWN, build_model
 from cracktone_host.microwave.paper.classifiers import SVM
 from cracktone_host.microwave.paper.experiments import DEFAULT, Contender
 from cracktone_host.microwave.paper.rankings import RANKINGS, RELIEFF
