@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from cracktone_edge.acoustic.hits import Hits, Window
-from cracktone_edge.acoustic.screening import GOOD, fault_codes, recorder_flags
+from cracktone_edge.acoustic.screening import GOOD, fault_codes, faults, recorder_flags
 from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_edge.errors import InputError
 from cracktone_edge.model import Document, Model, Verdicts, overruled
@@ -92,8 +92,10 @@ def fit_hits(hits: Hits, window: Window, *, have_ended: bool = False) -> Hits:
     step = 1.0 if abs(step - 1) < _SAME_RATE else step
     _check_rate(hits, needs)
     start, shifts = _placement(hits, needs, step)
-    waveforms_v = hits.waveforms_v
+    # Flags are found first, since cutting, padding and resampling can hide the signs of them.
+    waveforms_v, flags = hits.waveforms_v, recorder_flags(hits)
     if (step, start, waveforms_v.shape[1]) != (1, 0, window.samples) or shifts.any():
+        flags = np.where(flags == "", faults(waveforms_v), flags)
         covers = (waveforms_v.shape[1] - start - shifts) / (window.samples * step)
         too_short = _are_cut_off(hits.waveforms_v, covers, needs.least_cover)
         if not have_ended:
@@ -107,7 +109,7 @@ def fit_hits(hits: Hits, window: Window, *, have_ended: bool = False) -> Hits:
         waveforms_v=waveforms_v,
         sample_rate_hz=window.sample_rate_hz,
         pretrigger_samples=window.pretrigger_samples,
-        flags=recorder_flags(hits),  # Resampling and padding would hide the signs that these go by.
+        flags=flags,
     )
 
 

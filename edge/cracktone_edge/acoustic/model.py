@@ -3,19 +3,23 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cracktone_edge.acoustic.alignment import fit_hits, judge_fitted, model_window
 from cracktone_edge.acoustic.fixed import integer_tables
+from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.one_hit import labeller
 from cracktone_edge.acoustic.screening import FAULTS, GOOD, fault_codes
 from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.acoustic.tables import tables_of, window_of
 from cracktone_edge.arrays import Floats, Integers, Texts
-from cracktone_edge.errors import InputError
-from cracktone_edge.model import UNKNOWN, Document, Model, Verdicts
+from cracktone_edge.model import UNKNOWN, Model, ModelDocument, Verdicts, real_rows
+
+if TYPE_CHECKING:
+    from cracktone_edge.microwave.sweeps import Sweeps
 
 UNLIKE = "unlike the training hits"
 _REASONS = np.array([*FAULTS, UNLIKE])
@@ -26,19 +30,23 @@ _Placed = tuple[Integers, Floats, Integers]
 
 
 class AcousticModel(Model):
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: ModelDocument) -> None:
         super().__init__(document)
         self.window = window_of(document)
         self.tables = tables_of(document)
         low_hz, high_hz = map(float, document["input"]["band_hz"])
         self.band_hz = (low_hz, high_hz)
+        rate = f"{self.window.sample_rate_hz / 1e6:g} MS/s"
+        self._expected = f"the model needs hits of {self.window.samples} samples at {rate}"
         self._labels = np.array([*self.classes, UNKNOWN])
         # A framework's features hinge on thresholds, so they get every digit that training had.
         self._precision: type[np.floating[Any]] = (
             np.float32 if isinstance(self.tables.features, Spectra) else np.float64
         )
 
-    def judge(self, batch: ArrayLike) -> Verdicts:
+    def judge(self, batch: "ArrayLike | Sweeps | Hits") -> Verdicts:
+        if isinstance(batch, Hits):
+            return judge_fitted(self, fit_hits(batch, model_window(self)))
         nearest, novelty, codes = self._placed(batch)
         usable, known = codes == GOOD, novelty <= 1
         return Verdicts(
@@ -48,12 +56,14 @@ class AcousticModel(Model):
             estimates={"novelty": np.where(usable & np.isfinite(novelty), novelty, np.nan)},
         )
 
-    def predict(self, batch: ArrayLike) -> Texts:
+    def predict(self, batch: "ArrayLike | Sweeps | Hits") -> Texts:
+        if isinstance(batch, Hits):
+            return self.judge(batch).labels
         nearest, novelty, codes = self._placed(batch)
         return self._labels[np.where((codes == GOOD) & (novelty <= 1), nearest, -1)]
 
     def predict_one(self, row: ArrayLike) -> str:
-        return str(self.predict(self._checked(row, dimensions=1)[None])[0])
+        return str(self.predict(self._checked([row]))[0])
 
     def features(self, waveforms_v: Floats) -> Floats:
         if isinstance(self.tables.features, Spectra):
@@ -65,8 +75,8 @@ class AcousticModel(Model):
     @abstractmethod
     def _place(self, waveforms_v: Floats) -> _Placed: ...
 
-    def _placed(self, batch: ArrayLike) -> _Placed:
-        waveforms_v = self._checked(batch, dimensions=2)
+    def _placed(self, batch: object) -> _Placed:
+        waveforms_v = self._checked(batch)
         count, step = len(waveforms_v), max(_CHUNK_SAMPLES // self.window.samples, 1)
         nearest, novelty, codes = np.empty(count, dtype=np.intp), np.empty(count), np.empty(count, dtype=np.intp)
         with np.errstate(all="ignore"):
@@ -77,21 +87,8 @@ class AcousticModel(Model):
         nearest[~np.isfinite(novelty)] = 0  # engines order NaN differently
         return nearest, novelty, codes
 
-    def _checked(self, values: ArrayLike, dimensions: int) -> Floats:
-        try:
-            array = np.asarray(values)
-        except ValueError as error:
-            raise InputError(f"every hit needs {self.window.samples} samples, but these differ in length") from error
-        if array.dtype.kind not in "fiu":
-            raise InputError(f"samples must be real numbers, not {array.dtype}")
-        if array.shape == (0,) and dimensions == 2:
-            return array.reshape(0, self.window.samples)
-        if array.ndim != dimensions or array.shape[-1] != self.window.samples:
-            raise InputError(
-                f"the model needs {'one hit' if dimensions == 1 else 'rows'} of {self.window.samples} samples at "
-                f"{self.window.sample_rate_hz / 1e6:g} MS/s, but got the shape {array.shape}"
-            )
-        return array
+    def _checked(self, batch: object) -> Floats:
+        return real_rows(batch, self.window.samples, self._expected)
 
 
 class _TableModel(AcousticModel):
@@ -106,12 +103,12 @@ class _SpectraTableModel(_TableModel):
 
     def predict_one(self, row: ArrayLike) -> str:
         if not (type(row) is np.ndarray and row.shape == (self.window.samples,) and row.dtype.kind == "f"):
-            row = self._checked(row, dimensions=1)
+            row = self._checked([row])[0]
         return self._label(row) or super().predict_one(row)
 
 
 class _FixedModel(AcousticModel):
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: ModelDocument) -> None:
         super().__init__(document)
         self.integers = integer_tables(self.tables)
 
@@ -124,7 +121,7 @@ class _FixedModel(AcousticModel):
 
 
 class _OnnxModel(AcousticModel):
-    def __init__(self, document: Document, graph: bytes | None) -> None:
+    def __init__(self, document: ModelDocument, graph: bytes | None) -> None:
         from cracktone_edge.onnx_graph import Graph
 
         super().__init__(document)
@@ -138,7 +135,7 @@ class _OnnxModel(AcousticModel):
         return nearest, novelty, fault_codes(waveforms_v)
 
 
-def build(document: Document, engine: str, graph: bytes | None) -> AcousticModel:
+def build(document: ModelDocument, engine: str, graph: bytes | None) -> AcousticModel:
     if engine == "onnx":
         return _OnnxModel(document, graph)
     if engine == "fixed":

@@ -31,8 +31,8 @@ _SUSTAINED_SHARE = 0.2
 
 
 def are_self_tests(hits: Hits) -> Flags:
-    """Which hits the recorder made itself, so that they belong to no source: those with `recorder_flags`."""
-    return np.asarray(recorder_flags(hits) != "")
+    """Which hits the recorder made itself, so that they belong to no source."""
+    return ~np.isin(recorder_flags(hits), FAULTS)
 
 
 def hit_flags(hits: Hits) -> Texts:

@@ -12,7 +12,8 @@ from cracktone_edge.acoustic.tables import Tables
 from cracktone_edge.arrays import Floats, Integers
 from cracktone_edge.errors import InputError
 from cracktone_edge.model import Document
-from cracktone_host.acoustic.assembly import assemble, cluster_names
+from cracktone_host.acoustic.assembly import assemble, cluster_names, marked_simulated
+from cracktone_host.acoustic.board_window import training_window
 from cracktone_host.acoustic.descriptions import (
     STABLE,
     Clustering,
@@ -27,7 +28,7 @@ from cracktone_host.acoustic.discriminant import MAX_CLASSES, Classes, with_limi
 from cracktone_host.acoustic.folds import folds_of
 from cracktone_host.acoustic.grouping import FEWEST_IN_CLUSTER, MOST_CHOSEN_CLUSTERS, STRAY
 from cracktone_host.acoustic.judging import background_correlation
-from cracktone_host.acoustic.preparation import distinct_hits, evenly, training_hits
+from cracktone_host.acoustic.preparation import check_hits, distinct_hits, evenly, training_hits, without_self_tests
 from cracktone_host.acoustic.spikes import are_spikes
 from cracktone_host.acoustic.splitting import BY_BACKGROUND
 from cracktone_host.trained import TrainedModel
@@ -43,6 +44,30 @@ class _Found(NamedTuple):
     clustering: Clustering
     by_background: bool = False
     """The noise before the hits tells some of the clusters apart."""
+
+
+def train_clusters(
+    hits: Hits,
+    clusters: int | None = None,
+    *,
+    method: str = "default",
+    keep_window: bool = False,
+    pool_channels: bool = False,
+    simulated: bool = False,
+) -> TrainedModel:
+    """Do what `cracktone ae train` does: fit the hits to a window that the reference board can capture, then `train`.
+
+    `method` is "default" or one of the paper's frameworks. With `keep_window` the records are used as they are.
+    The other arguments, the result and the errors are those of `train`.
+    """
+    check_hits(hits, pool_channels)
+    hits = training_window(without_self_tests(hits), keep_window=keep_window)
+    if method == "default":
+        return train(hits, clusters, pool_channels=True, simulated=simulated)
+    from cracktone_host.acoustic.paper import recipe
+
+    trained = recipe.train(hits, method, clusters)
+    return marked_simulated(trained) if simulated else trained
 
 
 # Threads only slow matrices this small, and their rounding would make the model depend on the number of cores.

@@ -20,14 +20,24 @@ _SAME_SHAPE = 1e-5
 logger = logging.getLogger(__name__)
 
 
-def training_hits(hits: Hits, pool_channels: bool) -> Hits:
-    """The usable hits in float32, or a sample of them, in an order that depends on their shapes alone."""
+def check_hits(hits: object, pool_channels: bool) -> None:
+    """Refuse anything but `Hits`, and hits from several channels unless they are to be pooled."""
+    if not isinstance(hits, Hits):
+        raise InputError(
+            f"training needs Hits, not {type(hits).__name__}. For an array, use Hits(waveforms_v, sample_rate_hz), "
+            "or the estimators cracktone.HitClusterer and cracktone.HitClassifier; for files, use read_hits"
+        )
     channels = [] if hits.channels is None else np.unique(hits.channels).tolist()
     if len(channels) > 1 and not pool_channels:
         raise InputError(
-            f"the hits come from channels {', '.join(map(str, channels))}, and hits cluster by sensor; "
-            "choose one channel, or ask for them to be pooled"
+            f"the hits come from channels {', '.join(map(str, channels))}, and hits differ more by sensor than by "
+            "source; choose one channel, or pass pool_channels=True"
         )
+
+
+def training_hits(hits: Hits, pool_channels: bool) -> Hits:
+    """The usable hits in float32, or a sample of them, in an order that depends on their shapes alone."""
+    check_hits(hits, pool_channels)
     if hits.window.samples < MIN_SAMPLES:
         raise InputError(f"a hit needs at least {MIN_SAMPLES} samples, and these have {hits.window.samples}")
     hits = without_self_tests(hits)

@@ -10,11 +10,12 @@ from cracktone_edge.arrays import Flags, Integers
 from cracktone_edge.errors import InputError
 from cracktone_edge.model import Document, check_classes
 from cracktone_host.acoustic.assembly import assemble
+from cracktone_host.acoustic.board_window import training_window
 from cracktone_host.acoustic.discriminant import MAX_CLASSES
 from cracktone_host.acoustic.folds import HeldOut, folds_of, validation_units
 from cracktone_host.acoustic.framing import choose_spectra
 from cracktone_host.acoustic.hardening import framings, hardened
-from cracktone_host.acoustic.preparation import training_hits
+from cracktone_host.acoustic.preparation import check_hits, training_hits, without_self_tests
 from cracktone_host.trained import TrainedModel
 
 _FEWEST_HITS = 3
@@ -35,10 +36,23 @@ _HELD_OUT: dict[HeldOut, str] = {
 }
 
 
+def teach_sources(
+    hits: Hits, *, keep_window: bool = False, pool_channels: bool = False, simulated: bool = False
+) -> TrainedModel:
+    """Do what `cracktone ae teach` does: fit the hits to a window that the reference board can capture, then `teach`.
+
+    With `keep_window` the records are used as they are. The rest is as for `teach`.
+    """
+    check_hits(hits, pool_channels)
+    hits = training_window(without_self_tests(hits), keep_window=keep_window)
+    return teach(hits, pool_channels=True, simulated=simulated)
+
+
 # Threads only slow matrices this small, and their rounding would make the model depend on the number of cores.
 @threadpool_limits.wrap(limits=1)  # type: ignore[untyped-decorator]
 def teach(hits: Hits, *, pool_channels: bool = False, simulated: bool = False) -> TrainedModel:
     """A linear discriminant, made as tough against changes of mounting as held-out hits allow."""
+    check_hits(hits, pool_channels)
     if hits.labels is None:
         raise InputError(
             "the hits have no labels: put each source's files in a folder of its name, or give the archive `labels`"

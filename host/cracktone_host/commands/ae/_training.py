@@ -18,14 +18,12 @@ keep_window_option = click.option(
 )
 
 
-def read_for_training(data: tuple[Path, ...], reading: ReadOptions, keep_window: bool) -> "Hits":
-    """The hits, or a sample of them, in a window that the reference board can capture."""
+def read_for_training(data: tuple[Path, ...], reading: ReadOptions) -> "Hits":
+    """The hits, or a sample of them. The reader refuses several channels unless the user has named them."""
     from cracktone_edge.readers import read_hits
-    from cracktone_host.acoustic.board_window import training_window
-    from cracktone_host.acoustic.preparation import MAX_TRAINING_HITS, without_self_tests
+    from cracktone_host.acoustic.preparation import MAX_TRAINING_HITS
 
-    hits = without_self_tests(read_hits(data, reading, limit=MAX_TRAINING_HITS))
-    return training_window(hits, keep_window=keep_window)
+    return read_hits(data, reading, limit=MAX_TRAINING_HITS)
 
 
 def save_and_tell(trained: "TrainedModel", output: Path, as_json: bool) -> None:

@@ -19,8 +19,8 @@ def command(
     data: tuple[Path, ...], output: Path, reading: ReadOptions, keep_window: bool, simulated: bool, as_json: bool
 ) -> None:
     """Learn named sources from labelled reference hits."""
-    from cracktone_host.acoustic.teaching import teach
+    from cracktone_host.acoustic.teaching import teach_sources
 
-    hits = read_for_training(data, reading, keep_window)
-    # The reader has refused channels that were not named.
-    save_and_tell(teach(hits, pool_channels=True, simulated=simulated), output, as_json)
+    hits = read_for_training(data, reading)
+    trained = teach_sources(hits, keep_window=keep_window, pool_channels=True, simulated=simulated)
+    save_and_tell(trained, output, as_json)
