@@ -26,10 +26,20 @@ def read_hits(
     limit: int | None = None,
     listed_gain: bool = False,
 ) -> Hits:
-    """In one window: the given one, or one that the hits share. Past `limit` hits, a sample chosen by content.
+    """Read acoustic-emission hits into memory, all at one sample rate and length.
 
-    With `listed_gain`, the gain that a hit list beside the waveforms shows is taken out, as `ae features` does.
-    That needs a second pass over the files, and a model has no use for it.
+    Args:
+        paths: Files or folders, in any format of docs/formats.md.
+        options: What the files do not state, and which channels and hits to keep.
+        window: The sample rate, length and pre-trigger to fit the hits to. By default, one that they all share.
+        limit: The most hits to keep. The sample that is kept does not depend on their order.
+        listed_gain: Take out the gain that a hit list beside the waveforms shows. This reads the files twice.
+
+    Returns:
+        The hits in input order, in volts, with the labels, groups, channels and times that the files give.
+
+    Raises:
+        InputError: A file cannot be read, no hit is left, or there are several channels and `options` chose none.
     """
     batches = hit_batches(paths, Request(options, window=window and cutting_window(window)), window, listed_gain)
     if not options.channels and not options.pool_channels:
@@ -52,8 +62,13 @@ def read_hits(
     return replace(hits, labels=_one_spelling(hits.labels), groups=groups)
 
 
-def stream_hits(paths: Paths, window: Window | None = None, options: ReadOptions = DEFAULTS) -> Iterator[Hits]:
-    """In input order. With a `window` they are for verdicts: fitted as by `fit_hits`, and without labels."""
+def stream_hits(paths: Paths, options: ReadOptions = DEFAULTS, *, window: Window | None = None) -> Iterator[Hits]:
+    """Read hits a batch at a time, for input that is too long to hold. Arguments and errors are as for `read_hits`.
+
+    Yields:
+        Hits of every chosen channel, in input order. They are as recorded, so batches may differ in rate and length.
+        With a `window` they are fitted to it, ready for a model, and have no labels.
+    """
     request = Request(options, window=window and cutting_window(window), for_verdicts=window is not None)
     return rebatched(hit_batches(paths, request, window))
 

@@ -21,38 +21,59 @@ _BATCH_SWEEPS = 1024
 
 
 def read_sweeps(paths: Paths, options: ReadOptions = DEFAULTS, *, tones_hz: Sequence[float] | None = None) -> Sweeps:
-    """On one grid, with every level finite and labels in lower case."""
+    """Read microwave sweeps into memory, all on one frequency grid.
+
+    Args:
+        paths: Files or folders, in any format of docs/formats.md.
+        options: Which trace to read, and the units that the files do not state.
+        tones_hz: Keep only the levels at these frequencies, interpolated if need be. By default, whole sweeps.
+
+    Returns:
+        The sweeps in input order, in dB, with their labels and groups in lower case.
+
+    Raises:
+        InputError: A file cannot be read, a level is missing, the grids differ, or only some sweeps have labels.
+    """
     parts = list(sweep_batches(paths, Request(options, None if tones_hz is None else Tones(tuple(tones_hz)))))
     for part in parts[1:]:
         if not grids.same_grid(parts[0].frequencies_hz, part.frequencies_hz):
             raise _unequal_grids(parts, part)
     sweeps = _joined(parts)
-    origins = _origins(sweeps)
-    labels, groups = (
-        _joined_names([part.labels for part in parts], parts),
-        _joined_names([part.groups for part in parts], parts),
-    )
+    origins, labels, groups = _origins(sweeps), sweeps.labels, sweeps.groups
     if labels is not None and (labels == "").any():
         raise InputError(
             f"{origins[(labels == '').argmax()]}: has no label, though other sweeps do; "
             "fill in its label cell, or move the file into the subfolder of its label"
         )
-    if groups is not None:  # a sweep of no stated group is a group of its own
-        groups = np.where(groups == "", origins, groups) if (groups == "").any() else groups
-    columns = {
-        name: np.concatenate([part.columns.get(name, np.full(len(part), np.nan)) for part in parts])
-        for name in dict.fromkeys(name for part in parts for name in part.columns)
-    }
-    return replace(sweeps, labels=labels, groups=groups, columns=columns)
+    if groups is not None and (groups == "").any():  # a sweep of no stated group is a group of its own
+        groups = np.where(groups == "", origins, groups)
+    return replace(sweeps, groups=groups)
 
 
 def stream_sweeps(
-    paths: Paths, tones_hz: Sequence[float], options: ReadOptions = DEFAULTS, *, max_gap_hz: float | None = None
+    paths: Paths,
+    tones_hz: Sequence[float] | ReadOptions | None = None,
+    options: ReadOptions = DEFAULTS,
+    *,
+    max_gap_hz: float | None = None,
 ) -> Iterator[Sweeps]:
-    """The levels at the tones alone, in input order, without labels. A missing level is NaN."""
+    """Read sweeps a batch at a time, for input that is too long to hold. Arguments and errors are as for `read_sweeps`.
+
+    Without tones, `options` may come second. `max_gap_hz` is the widest grid step to interpolate a tone across.
+
+    Yields:
+        Whole sweeps with their labels, in input order. Batches may differ in grid. With `tones_hz` they are ready
+        for a model instead: they have only those levels, NaN where one is missing, and no labels.
+    """
+    if isinstance(tones_hz, ReadOptions):
+        tones_hz, options = None, tones_hz
+    tones = None if tones_hz is None else Tones(tuple(tones_hz), max_gap_hz)
     waiting: list[Sweeps] = []
     count = 0
-    for part in sweep_batches(paths, Request(options, Tones(tuple(tones_hz), max_gap_hz), for_verdicts=True)):
+    for part in sweep_batches(paths, Request(options, tones, for_verdicts=tones is not None)):
+        if waiting and not tones and not grids.same_grid(waiting[0].frequencies_hz, part.frequencies_hz):
+            yield _joined(waiting)
+            waiting, count = [], 0
         waiting.append(part)
         count += len(part)
         if count >= _BATCH_SWEEPS:
@@ -88,19 +109,24 @@ def _origins(sweeps: Sweeps) -> Texts:
 
 
 def _joined(parts: list[Sweeps]) -> Sweeps:
-    if len(parts) == 1:
-        return parts[0]
-    levels_db = np.concatenate([part.levels_db for part in parts])
-    return Sweeps(parts[0].frequencies_hz, levels_db, origins=np.concatenate([_origins(part) for part in parts]))
+    return Sweeps(
+        parts[0].frequencies_hz,
+        parts[0].levels_db if len(parts) == 1 else np.concatenate([part.levels_db for part in parts]),
+        labels=_joined_names([part.labels for part in parts], parts),
+        groups=_joined_names([part.groups for part in parts], parts),
+        columns={
+            name: np.concatenate([part.columns.get(name, np.full(len(part), np.nan)) for part in parts])
+            for name in dict.fromkeys(name for part in parts for name in part.columns)
+        },
+        origins=np.concatenate([_origins(part) for part in parts]),
+    )
 
 
 def _joined_names(names: list[Texts | None], parts: list[Sweeps]) -> Texts | None:
-    joined = [
-        name
-        for texts, part in zip(names, parts, strict=True)
-        for name in ([""] * len(part) if texts is None else texts.tolist())
-    ]
-    return np.array(joined) if any(joined) else None
+    if all(texts is None or (texts == "").all() for texts in names):
+        return None
+    pairs = zip(names, parts, strict=True)
+    return np.concatenate([np.full(len(part), "") if texts is None else texts for texts, part in pairs])
 
 
 def _unequal_grids(parts: list[Sweeps], other: Sweeps) -> InputError:

@@ -44,7 +44,7 @@ def _of_sweeps(model: Model, paths: Paths, options: ReadOptions) -> Iterator[Col
 
 
 def _of_hits(model: Model, paths: Paths, options: ReadOptions) -> Iterator[Columns]:
-    for hits in stream_hits(paths, model_window(model), options):
+    for hits in stream_hits(paths, options, window=model_window(model)):
         assert hits.channels is not None
         yield _verdict_columns(judge_fitted(model, hits)) | {
             "channel": hits.channels.tolist(),

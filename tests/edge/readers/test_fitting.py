@@ -28,7 +28,7 @@ def continuous(starts, samples, noise_v=1e-3):
 def test_a_continuous_recording_is_cut_wherever_its_hits_lie(tmp_path, noise_v):
     starts = [20, 300_000, 2**20 - 100, 2**20 + 2**18 - 500, 1_399_000]
     path = writing.wav(tmp_path / "a.wav", continuous(starts, 1_400_000, noise_v))
-    [hits] = stream_hits(path, ModelWindow(10e6, 1024, 256, onset_samples=typical_onset(bursts(1))))
+    [hits] = stream_hits(path, window=ModelWindow(10e6, 1024, 256, onset_samples=typical_onset(bursts(1))))
     np.testing.assert_allclose(hits.times_s * 10e6, starts, atol=20)
     assert all(np.corrcoef(volts, bursts(1)[0])[0, 1] > 0.97 for volts in hits.waveforms_v)
     assert len(read_hits(path)) == len(starts)

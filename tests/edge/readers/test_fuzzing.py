@@ -86,7 +86,7 @@ def test_damaged_data(tmp_path, strict, name, edits, cuts):
     for read in (
         lambda: json.dumps(summarise(path, options).facts, allow_nan=False),
         lambda: list(stream_sweeps(path, [12e9, 12.04e9])),
-        lambda: list(stream_hits(path, ModelWindow(8e6, 16, 4, least_sample_rate_hz=2e5), options)),
+        lambda: list(stream_hits(path, options, window=ModelWindow(8e6, 16, 4, least_sample_rate_hz=2e5))),
         lambda: list(read_test(path, options).waveforms()),
     ):
         try:
