@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +14,12 @@ from cracktone_edge.microwave.estimates import DEPTH, DEPTH_ERROR, STANDOFF, Est
 from cracktone_edge.microwave.fixed_point import quantised
 from cracktone_edge.microwave.scalar import Evaluator, evaluator
 from cracktone_edge.microwave.spines import closest_on, spines_db
-from cracktone_edge.microwave.tables import MAX_LEVEL_DB, numbers, read_tables, read_tones_hz
-from cracktone_edge.model import UNKNOWN, Document, Model, Verdicts
+from cracktone_edge.microwave.sweeps import Sweeps, Tones
+from cracktone_edge.microwave.tables import MAX_LEVEL_DB, MAX_TONE_HZ, numbers, read_tables, read_tones_hz
+from cracktone_edge.model import UNKNOWN, Model, ModelDocument, Verdicts, real_rows
+
+if TYPE_CHECKING:
+    from cracktone_edge.acoustic.hits import Hits
 
 NOT_FINITE = "a level is not a finite number"
 OUT_OF_RANGE = "a level is outside the trained range"
@@ -30,12 +35,12 @@ _ESTIMATORS = (
 )
 
 
-def build(document: Document, engine: str = "table", graph: bytes | None = None) -> "MicrowaveModel":
+def build(document: ModelDocument, engine: str = "table", graph: bytes | None = None) -> "MicrowaveModel":
     return MicrowaveModel(document, engine, graph)
 
 
 class MicrowaveModel(Model):
-    def __init__(self, document: Document, engine: str = "table", graph: bytes | None = None) -> None:
+    def __init__(self, document: ModelDocument, engine: str = "table", graph: bytes | None = None) -> None:
         super().__init__(document)
         stored = document["tables"]
         self.tones_hz = read_tones_hz(document)
@@ -63,6 +68,16 @@ class MicrowaveModel(Model):
         names = {name for name, _ in self._estimators}
         self.estimate_names = (DEPTH, DEPTH_ERROR) * (DEPTH in names) + (STANDOFF,) * (STANDOFF in names)
 
+    @cached_property
+    def tones(self) -> Tones:
+        """How whole sweeps are read. Their step may be twice that of the training sweeps, or a 100th of their span."""
+        if not (grid := self.document["input"].get("grid")):
+            return Tones(self.tones_hz)
+        if not all(0 <= value <= MAX_TONE_HZ for value in (grid["start_hz"], grid["stop_hz"], grid["points"])):
+            raise InputError('the model is damaged: its "grid" is out of range; copy or train it again')
+        span_hz = grid["stop_hz"] - grid["start_hz"]
+        return Tones(self.tones_hz, 1.001 * span_hz * max(2 / max(grid["points"] - 1, 50), 1 / 100))
+
     def _engine(self, engine: str, graph: bytes | None) -> Callable[[Floats], tuple[Integers, Integers]]:
         if engine != "onnx":
             return partial(decide, quantised(self.tables) if engine == "fixed" else self.tables)
@@ -78,17 +93,10 @@ class MicrowaveModel(Model):
 
         return run
 
-    def _levels_db(self, batch: ArrayLike) -> Floats:
-        try:
-            levels_db = np.asarray(batch)
-        except ValueError as error:
-            raise InputError(f"{self._expects}, and these rows differ in length") from error
-        if levels_db.dtype.kind not in "fiu":
-            raise InputError(f"{self._expects}, as real numbers, and got {levels_db.dtype.name} values")
-        if levels_db.shape == (0,):
-            return np.empty((0, len(self.tones_hz)))
-        if levels_db.shape[1:] != (len(self.tones_hz),):
-            raise InputError(f"{self._expects}, and got an array of shape {levels_db.shape}")
+    def _levels_db(self, batch: "ArrayLike | Sweeps | Hits") -> Floats:
+        if isinstance(batch, Sweeps):
+            return self.tones.levels_db(batch)
+        levels_db = real_rows(batch, len(self.tones_hz), self._expects)
         return levels_db if levels_db.dtype == np.float32 else levels_db.astype(np.float64, copy=False)
 
     def _labels_of(self, nearest: Integers, reasons: Integers) -> Texts:
@@ -100,7 +108,7 @@ class MicrowaveModel(Model):
             self._labels.take(codes[block], out=labels[block], mode="clip")
         return labels
 
-    def predict(self, batch: ArrayLike) -> Texts:
+    def predict(self, batch: "ArrayLike | Sweeps | Hits") -> Texts:
         return self._labels_of(*self._decide(self._levels_db(batch)))
 
     def _as_a_batch(self, row: object) -> str:
@@ -112,7 +120,7 @@ class MicrowaveModel(Model):
         except (TypeError, ValueError):
             return self._as_a_batch(row)  # which names what is wrong with the row
 
-    def judge(self, batch: ArrayLike) -> Verdicts:
+    def judge(self, batch: "ArrayLike | Sweeps | Hits") -> Verdicts:
         levels_db = self._levels_db(batch)
         nearest, reasons = self._decide(levels_db)
         estimates = {name: np.full(len(levels_db), np.nan) for name in self.estimate_names}

@@ -17,7 +17,7 @@ MAX_DEGREE = 3
 MAX_CLASSES = 32
 MAX_BOXES = 64
 MAX_LEVEL_DB = 1000
-_MAX_TONE_HZ = 10**15
+MAX_TONE_HZ = 10**15
 
 Numbers = NDArray[Any]
 
@@ -74,7 +74,7 @@ def _whole(value: object, allowed: range, name: str) -> int:
 
 
 def read_tones_hz(document: Document) -> tuple[int, ...]:
-    tones_hz = tuple(_whole(tone, range(1, _MAX_TONE_HZ), "each tone") for tone in document["input"]["tones_hz"])
+    tones_hz = tuple(_whole(tone, range(1, MAX_TONE_HZ), "each tone") for tone in document["input"]["tones_hz"])
     _whole(len(tones_hz), range(1, MAX_TONES + 1), "the number of tones")
     if any(first >= second for first, second in pairwise(tones_hz)):
         raise InputError("damaged tables: the tones do not rise")

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -12,7 +14,10 @@ from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.model import MicrowaveModel
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.microwave.tables import MAX_TONES
-from cracktone_edge.model import Document
+from cracktone_edge.model import Document, Provenance
+from cracktone_edge.readers import read_sweeps
+from cracktone_edge.readers.options import DEFAULTS, ReadOptions
+from cracktone_edge.readers.sources import Paths
 from cracktone_host.microwave.assembly import Classifier, complete_tables, trained_model
 from cracktone_host.microwave.quality import assess, with_lift_off
 from cracktone_host.microwave.settings import Settings
@@ -36,12 +41,69 @@ __all__ = ["Settings", "train"]
 _THREAD_POOLS = ThreadpoolController()
 
 
+def train_microwave(
+    data: Sweeps | Paths,
+    output: str | PathLike[str] | None = None,
+    settings: Settings | None = None,
+    *,
+    method: str = "default",
+    simulated: bool = False,
+    options: ReadOptions = DEFAULTS,
+) -> TrainedModel:
+    """Do what `cracktone mw train` does: read the sweeps, train and validate a model, and save it.
+
+    Args:
+        data: Labelled `Sweeps`, or the files and folders to read them from.
+        output: The model folder to write. With None, nothing is written.
+        settings: The tones, the instrument's noise and the other choices.
+        method: "default", or "paper" for the paper's recipe.
+        simulated: The sweeps are simulated. The model then says so wherever its figures appear.
+        options: How to read the files.
+
+    Raises:
+        InputError: The sweeps cannot be read or cannot train a model, or the settings do not suit the method.
+    """
+    settings = settings or Settings()
+    if method not in ("default", "paper"):
+        raise InputError(f'there is no method "{method}"; choose from default, paper')
+    provenance: Provenance = {}
+    paths = [data] if isinstance(data, str | PathLike) else data
+    if isinstance(paths, list | tuple) and all(isinstance(path, str | PathLike) for path in paths):
+        provenance["data"] = [Path(path).name for path in paths[:20]]
+        data = read_sweeps(paths, options)
+    if simulated:
+        provenance["simulated"] = True
+    sweeps = _required(data)
+    trained = (_train_by_the_paper if method == "paper" else train)(sweeps, settings, provenance)
+    if output is not None:
+        trained.save(output)
+    return trained
+
+
+def _required(sweeps: object) -> Sweeps:
+    if not isinstance(sweeps, Sweeps):
+        raise InputError(
+            f"training takes Sweeps, and got {type(sweeps).__name__}; pass Sweeps(frequencies_hz, levels_db, labels), "
+            "or fit arrays with cracktone.ToneClassifier"
+        )
+    return sweeps
+
+
+def _train_by_the_paper(sweeps: Sweeps, settings: Settings, provenance: Provenance) -> TrainedModel:
+    from cracktone_host.microwave.paper import recipe  # the default method does not need its libraries
+
+    if settings.tones_hz is not None or settings.reader != Settings().reader:
+        raise InputError("the paper's recipe ranks the tones itself, so it takes no list of tones, noise or drift")
+    trained = recipe.train(within_band(sweeps, settings.band_hz), settings.tone_count, settings=settings)
+    return with_origin(trained, sweeps, provenance)
+
+
 def train(
     sweeps: Sweeps, settings: Settings | None = None, provenance: Mapping[str, object] | None = None
 ) -> TrainedModel:
     # The matrices are small, so BLAS's threads cost more than they save; the folds use the cores instead.
     with _THREAD_POOLS.limit(limits=1, user_api="blas"):
-        return _train(sweeps, settings or Settings(), provenance or {})
+        return _train(_required(sweeps), settings or Settings(), provenance or {})
 
 
 def _train(sweeps: Sweeps, settings: Settings, provenance: Mapping[str, object]) -> TrainedModel:

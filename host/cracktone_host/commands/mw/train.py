@@ -56,20 +56,11 @@ def command(
 ) -> None:
     """Choose the tones, train the SVM, validate it and write its card."""
     from cracktone_edge.model import CARD_NAME
-    from cracktone_edge.readers import read_sweeps
     from cracktone_host.microwave.printout import printout
-    from cracktone_host.microwave.training import Settings, train
+    from cracktone_host.microwave.training import Settings, train_microwave
 
     settings = Settings(**tones, **choices, unit=unit_name)
-    provenance = {"data": [path.name for path in data[:20]]} | ({"simulated": True} if simulated else {})
-    sweeps = read_sweeps(data, reading)
-    if method == "paper":
-        from cracktone_host.microwave.by_the_paper import train_by_the_paper
-
-        trained = train_by_the_paper(sweeps, settings, provenance)
-    else:
-        trained = train(sweeps, settings, provenance)
-    trained.save(output)
+    trained = train_microwave(data, output, settings, method=method, simulated=simulated, options=reading)
     model = trained.model
     if as_json:
         head = {"model": str(output), "id": model.id, "method": method, "classes": model.classes}
