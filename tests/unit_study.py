@@ -8,12 +8,11 @@ from cracktone_bridge.sim.handheld import DEPTH_RANGE_MM, OFFSET_RANGE_MM, STAND
 from cracktone_bridge.sim.probe import Pose
 from cracktone_edge import CracktoneError
 from cracktone_edge.calibration import Placement, ReferenceBlock
-from cracktone_edge.calibration.fitting import fit_correction
-from cracktone_edge.calibration.measuring import SWEEPS_PER_PLACEMENT, sweep_grid_hz
-from cracktone_edge.calibration.steps import plan
-from cracktone_edge.calibration.training_round import training_round
+from cracktone_edge.calibration.fit import fit_correction
+from cracktone_edge.calibration.placements import plan
+from cracktone_edge.calibration.procedure import comb_hz, drift_db
+from cracktone_edge.calibration.training_sweeps import SWEEPS_PER_PLACEMENT, sweep_grid_hz, training_round
 from cracktone_edge.calibration.verification import verify
-from cracktone_edge.calibration.zeroing import comb_hz, drift_db
 from cracktone_edge.microwave.sweeps import Sweeps
 
 NOISE_DB = 0.05

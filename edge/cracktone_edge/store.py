@@ -1,7 +1,7 @@
 """The models installed on this device, and which of each kind is active.
 
 An installed folder never changes. One index names the folders and the active models, and is replaced in one step, so
-a cut at any moment leaves the old model or the new one, whole.
+a power cut at any moment leaves the old model or the new one, whole.
 """
 
 import json
@@ -17,12 +17,13 @@ from datetime import datetime
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import cracktone_models
 from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.files import home, write_file, write_files
 from cracktone_edge.model import CARD_NAME, DOCUMENT_NAME, GRAPH_NAME, KINDS, Model, load_model, model_folder, read_part
+from cracktone_edge.typed_json import checked
 
 FORMAT_VERSION = 1
 _INDEX_NAME = "index.json"
@@ -34,8 +35,20 @@ _HOW_TO_TRAIN = {
     "acoustic": "record hits from this sensor, train with `cracktone ae train` or `cracktone ae teach`",
 }
 
-Index = dict[str, Any]
-"""`models`: each one's entry by its id. `history`: for each kind the ids as they became active, the active one last."""
+
+class _Entry(TypedDict):
+    kind: str
+    name: str
+    summary: str
+    installed_at: str
+    folder: str
+
+
+class Index(TypedDict):
+    format_version: int
+    models: dict[str, _Entry]
+    history: dict[str, list[str]]
+    """For each kind, the ids in the order that they became active. The last one is active now."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +63,7 @@ class Installed:
 
 
 def installed() -> list[Installed]:
-    """In the order in which they were first installed."""
+    """The installed models, in the order in which they were first installed."""
     index = _read_index()
     return [_entry(index, model_id) for model_id in index["models"]]
 
@@ -60,7 +73,7 @@ def active_folder(kind: str) -> Path | None:
 
 
 def locate(model: str | PathLike[str]) -> Path:
-    """The folder of a path, of a shipped model's name, or of an installed model's id."""
+    """The folder of a model given by its path, its shipped name or its installed id."""
     if re.fullmatch(_ID, str(model)) and not Path(model).exists():
         for each in installed():
             if each.id == str(model):
@@ -69,7 +82,7 @@ def locate(model: str | PathLike[str]) -> Path:
 
 
 def choose(kind: str, model: str | PathLike[str] | None, *, simulated: bool) -> Model:
-    """The given model, or else the active one. A shipped one is the default on a simulated board only."""
+    """Load the given model, or else the active one of that kind. Only a simulated board defaults to a shipped one."""
     if model is None:
         model = active_folder(kind)
     if model is None:
@@ -88,7 +101,9 @@ def choose(kind: str, model: str | PathLike[str] | None, *, simulated: bool) -> 
 def install(model: str | PathLike[str], *, name: str | None = None, now: str | None = None) -> Installed:
     """Verify a model, copy it here and make it the active one of its kind."""
     source = locate(model)
-    loaded = _verified(source)
+    loaded = load_model(source)
+    if (source / GRAPH_NAME).exists() and find_spec("onnxruntime"):
+        load_model(source, "onnx")
     parts = [part for part in (DOCUMENT_NAME, GRAPH_NAME, CARD_NAME) if (source / part).exists()]
     with _changing() as index:
         folder = _root() / f"{loaded.id}-{os.urandom(4).hex()}"
@@ -99,14 +114,14 @@ def install(model: str | PathLike[str], *, name: str | None = None, now: str | N
         index["models"][loaded.id] = {
             "kind": loaded.kind,
             "name": name or (earlier["name"] if earlier and str(model) == loaded.id else source.resolve().name),
-            "summary": str(loaded.document["quality"].get("summary", "")),
+            "summary": loaded.document["quality"]["summary"],
             "installed_at": now or datetime.now().astimezone().isoformat(timespec="seconds"),
             "folder": folder.name,
         }
         history = index["history"][loaded.kind]
         if history[-1:] != [loaded.id]:
             history.append(loaded.id)
-    if loaded.document["quality"].get("weak"):
+    if loaded.document["quality"]["weak"]:
         logging.warning("%s is a weak model. %s", source, index["models"][loaded.id]["summary"])
     return _entry(index, loaded.id)
 
@@ -126,13 +141,6 @@ def rollback(kind: str | None = None) -> Installed:
     return earlier
 
 
-def _verified(folder: Path) -> Model:
-    model = load_model(folder)
-    if (folder / GRAPH_NAME).exists() and find_spec("onnxruntime"):
-        load_model(folder, "onnx")
-    return model
-
-
 def _root() -> Path:
     return home() / "models"
 
@@ -140,7 +148,8 @@ def _root() -> Path:
 def _entry(index: Index, model_id: str) -> Installed:
     entry = index["models"][model_id]
     active = index["history"][entry["kind"]][-1:] == [model_id]
-    return Installed(**entry | {"id": model_id, "folder": _root() / entry["folder"], "active": active})
+    folder = _root() / entry["folder"]
+    return Installed(model_id, entry["kind"], entry["name"], entry["summary"], entry["installed_at"], folder, active)
 
 
 def _read_index() -> Index:
@@ -148,9 +157,10 @@ def _read_index() -> Index:
     if not path.exists():
         return {"format_version": FORMAT_VERSION, "models": {}, "history": {kind: [] for kind in KINDS}}
     try:
-        index: Index = json.loads(path.read_bytes())
-        if index["format_version"] != FORMAT_VERSION:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] != FORMAT_VERSION:
             raise CracktoneError(f"{path}: written by a later cracktone; upgrade this one")
+        index = checked(stored, Index)
         for model_id in (*index["models"], *(each for kind in KINDS for each in index["history"][kind])):
             _entry(index, model_id)
     except (ValueError, LookupError, TypeError) as error:
@@ -160,7 +170,7 @@ def _read_index() -> Index:
 
 @contextmanager
 def _changing() -> Iterator[Index]:
-    """The index, to change: one program at a time, and written only if nothing fails."""
+    """Lock the index and yield it for changes. It is written back only if nothing fails."""
     _root().mkdir(parents=True, exist_ok=True)
     try:
         # SQLite's lock works on every system, and ends with the process that holds it.
@@ -175,7 +185,7 @@ def _changing() -> Iterator[Index]:
 
 
 def _remove_leftovers(index: Index) -> None:
-    """What an install that was cut short, or one of the same model, left behind."""
+    """Remove files left by an interrupted install, or by an earlier install of the same model."""
     needed = {entry["folder"] for entry in index["models"].values()}
     for path in _root().iterdir():
         if path.name.startswith(f".{_INDEX_NAME}."):

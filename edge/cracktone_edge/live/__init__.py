@@ -1,4 +1,4 @@
-"""From the board, through the calibration and the model, into the records: for the page, the terminal and Python."""
+"""Live readings: from the board, through the calibration and the model, into the records."""
 
 from cracktone_edge.live.listener import Listener
 from cracktone_edge.live.loop import Loop, Update

@@ -12,13 +12,13 @@ from cracktone_edge.records import Readings
 # A warning ends only well under the limit that began it, so that it does not flicker.
 _RELEASE = 0.8
 _LEVEL_WINDOW = 200
-_FRINGE_WINDOW = 600  # a tenth of it is more than one slow crossing of a shallow crack gives
+_MISS_WINDOW = 600  # one slow pass over a shallow crack gives fewer near misses than a tenth of this
 _HIT_WINDOW = 50
-# Half way to where sound metal stops reading as sound, but clear of the scatter that training saw.
+# The median may move by half the model's tolerance for sound metal, or by 1.5 times its scatter if that is more.
 _TOLERANCES, _SCATTERS = 0.5, 1.5
 _FAR_TOLERANCES = 4.0
 _LEAST_NEAR_SHARE = 0.1
-_FRINGE_SHARE, _FRINGE_PER_FAR = 0.1, 2
+_MISS_SHARE, _MISSES_PER_FAR = 0.1, 2
 
 _LEVELS_DRIFTED = (
     "Readings have drifted from the sound metal that the model knows. Unless the probe was lifted or held on a flaw, "
@@ -60,24 +60,24 @@ class LevelDrift(Drift):
         model = self._model
         if model.sound_class is None:
             return
-        recent_db = self._remember(model.off_sound_db(readings.inputs), _FRINGE_WINDOW)
+        recent_db = self._remember(model.off_sound_db(readings.inputs), _MISS_WINDOW)
         if len(recent_db) >= _LEVEL_WINDOW:
-            drifted = self._has_moved(recent_db[-_LEVEL_WINDOW:]) or self._has_frayed(recent_db)
+            drifted = self._has_moved(recent_db[-_LEVEL_WINDOW:]) or self._has_many_near_misses(recent_db)
             self.warning = _LEVELS_DRIFTED if drifted else ""
 
     def _has_moved(self, off_db: Floats) -> bool:
-        """Deep cracks and a lifted probe lie far off, and count only when there is little else."""
+        """Deep cracks and a lifted probe lie far from the curve, and count only when few readings are near it."""
         tolerance_db = self._model.sound_tolerance_db
         near_db = off_db[off_db < _FAR_TOLERANCES * tolerance_db]
         median_db = float(np.median(near_db if len(near_db) > _LEAST_NEAR_SHARE * len(off_db) else off_db))
         return self._exceeds(median_db, max(_TOLERANCES * tolerance_db, _SCATTERS * self._model.sound_scatter_db))
 
-    def _has_frayed(self, off_db: Floats) -> bool:
-        """A shifted resonance spoils only some stand-offs. A crack's edges read alike, but come with far readings."""
+    def _has_many_near_misses(self, off_db: Floats) -> bool:
+        """A shifted resonance gives readings just out of tolerance. A crack does too, but also gives far ones."""
         tolerance_db = self._model.sound_tolerance_db
         far = int(np.count_nonzero(off_db >= _FAR_TOLERANCES * tolerance_db))
-        fringe = int(np.count_nonzero(off_db > tolerance_db)) - far
-        return self._exceeds(fringe, _FRINGE_SHARE * _FRINGE_WINDOW + _FRINGE_PER_FAR * far)
+        near_misses = int(np.count_nonzero(off_db > tolerance_db)) - far
+        return self._exceeds(near_misses, _MISS_SHARE * _MISS_WINDOW + _MISSES_PER_FAR * far)
 
 
 class HitDrift(Drift):

@@ -9,27 +9,35 @@ from cracktone_bridge.board import Board
 from cracktone_bridge.hit_stream import HIT_DEFINITION_US, check_hit_definition
 from cracktone_bridge.link import Event
 from cracktone_bridge.readings import HitBatch, Noise
-from cracktone_edge.acoustic.alignment import arming_window, fit_hits, model_window
+from cracktone_edge.acoustic.alignment import arming_window, fit_hits, judge_fitted, model_window
 from cracktone_edge.acoustic.hit_features import amplitudes_db
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.model import AcousticModel
+from cracktone_edge.acoustic.screening import CLIPPED, FAULTS
+from cracktone_edge.arrays import Flags
 from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.live.drift import HitDrift
-from cracktone_edge.live.judging import judge_hits, overruled
 from cracktone_edge.live.loop import BATCH_S, Loop
-from cracktone_edge.model import Model
+from cracktone_edge.model import Model, Verdicts, overruled
 from cracktone_edge.records import Records
+from cracktone_edge.records.readings import RunSettings
 
 THRESHOLD_MARGIN_DB = 6.0
-"""Over the noise's peak: trade custom, not a standard."""
+"""The default threshold, above the noise's peak. This is common practice, not a standard."""
 MEASURES = ("amplitude_db", "board_time_s")
 """What is stored with each hit beside the model's estimates."""
 CONTINUOUS = "continuous emission"
-"""Why a hit is unknown when it only continues one that never went quiet: it has no start for the model to judge."""
+"""The `unknown` reason for a signal that never went quiet. Such a hit has no onset for the model to judge."""
+
+
+def judge_hits(model: AcousticModel, hits: Hits, clipped: Flags) -> Verdicts:
+    """Verdicts on hits as a board recorded them, in any window. `clipped` marks those that reached the ADC's limit."""
+    fitted = fit_hits(hits, model_window(model), have_ended=True)
+    return overruled(judge_fitted(model, fitted), np.where(clipped, FAULTS[CLIPPED], ""))
 
 
 class Listener(Loop):
-    """Hits from the board, judged and stored.
+    """Captures hits on the board, judges them with `model`, and stores them in `records` under `job_id`.
 
     `threshold_v` is at the ADC; with None, it is set from the measured noise. A hit ends once the signal has stayed
     under the threshold for `hit_definition_us`. Raises `InputError` if the board cannot capture what the model needs.
@@ -56,7 +64,7 @@ class Listener(Loop):
         self._hit_definition_us = hit_definition_us
         try:
             self._window = arming_window(model, front_end.sample_rates_hz, front_end.max_samples)
-            if front_end.recorded_window:  # The board would sample a slow recording fast, and hide its missing band.
+            if front_end.recorded_window:  # check now, as the board's resampling would hide a missing band
                 rate_hz, samples, pretrigger = front_end.recorded_window
                 fit_hits(Hits(np.zeros((0, samples)), rate_hz, pretrigger), model_window(model))
         except InputError as error:
@@ -67,7 +75,7 @@ class Listener(Loop):
         self.set_threshold(threshold_v)
 
     def set_threshold(self, threshold_v: float | None, margin_db: float = THRESHOLD_MARGIN_DB) -> None:
-        """Volts at the ADC, or None for `margin_db` over the noise as it is now."""
+        """Set the threshold in volts at the ADC. With None, measure the noise and set it `margin_db` above that."""
         if threshold_v is None:
             self.noise = self.board.noise()
             threshold_v = max(self.noise.peak_v, self._front_end.volts_per_code) * 10 ** (margin_db / 20)
@@ -105,12 +113,12 @@ class Listener(Loop):
         verdicts = judge_hits(self._acoustic, hits, batch.clipped)
         verdicts = overruled(verdicts, np.where(batch.continuous & ~batch.clipped, CONTINUOUS, ""))
         gain_db = self._front_end.preamp_gain_db
-        # The window shows where the signal rests. The peak may lie beyond it, so the board's extremes are put with it.
+        # The window gives the baseline. The peak may come after the window, so include the board's extremes.
         hit_amplitudes_db = amplitudes_db(np.hstack([hits.waveforms_v, batch.extremes_v]), gain_db)
         measures = dict(zip(MEASURES, (hit_amplitudes_db, batch.times_s), strict=True))
         times_s = np.maximum(arrived_s - (batch.times_s[-1] - batch.times_s), self._latest_s)
         self._latest_s = arrived_s
-        settings = {
+        settings: RunSettings = {
             "sample_rate_hz": batch.sample_rate_hz,
             "pretrigger_samples": batch.pretrigger_samples,
             "volts_per_code": batch.volts_per_code,

@@ -1,12 +1,13 @@
-"""What both instruments' loops do alike: store before showing, and turn a lost link into a gap."""
+"""The loop that both instruments share: it stores readings before they are shown, and records lost time as gaps."""
 
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from numpy.typing import NDArray
 
 from cracktone_bridge import clock
@@ -14,12 +15,12 @@ from cracktone_bridge.board import Board
 from cracktone_bridge.errors import LinkLost
 from cracktone_bridge.link import Event
 from cracktone_edge.arrays import Floats
+from cracktone_edge.calibration.gate import CalibrationRecord
 from cracktone_edge.errors import InputError
 from cracktone_edge.live.drift import Drift
 from cracktone_edge.model import Model, Verdicts
 from cracktone_edge.records import INSPECTION, Gap, Readings, Records, Setup
-from cracktone_edge.records.items import Details
-from cracktone_edge.records.runs import RunWriter
+from cracktone_edge.records.readings import BoardRecord, RunSettings, RunWriter
 
 BATCH_S = 0.04
 """Readings are gathered for this long at most, and committed together."""
@@ -30,20 +31,27 @@ _PATIENCE_S = 1.0
 _WARNING_INTERVAL_S = 60.0
 
 
+def estimate_names(model: Model) -> list[str]:
+    """The names of the numbers, such as `depth_mm`, that the model gives with each verdict."""
+    expected = model.document["input"]
+    width = expected["samples"] if model.kind == "acoustic" else len(expected["tones_hz"])
+    return list(model.judge(np.zeros((1, width))).estimates)
+
+
 @dataclass(frozen=True)
 class Update:
     readings: Readings | None = None
-    """Already stored."""
+    """The new readings, which are already stored."""
     gaps: list[Gap] = field(default_factory=list)
-    """New ones, which lie before these readings."""
+    """New gaps, which came before these readings."""
     link_error: str = ""
-    """Why the board does not answer. Go on reading: the link mends itself."""
+    """Why the board does not answer. Keep reading: the link reconnects by itself."""
     drift: str = ""
     """A warning, for as long as the readings are unlike those that the model knows."""
 
 
 class Loop(ABC):
-    """For one thread. `job_id` and `purpose` may be changed between reads."""
+    """Use it from one thread. `job_id` and `purpose` may be changed between reads."""
 
     def __init__(self, board: Board, model: Model, records: Records, job_id: str, sensor: str, drift: Drift) -> None:
         self.board, self.model, self.records, self.job_id, self.sensor = board, model, records, job_id, sensor
@@ -59,7 +67,7 @@ class Loop(ABC):
         self._run_began_s = 0.0
 
     def read(self, most: int | None = None) -> Update:
-        """What has come within about 50 ms, or within about a second if the link is lost."""
+        """Return up to `most` readings. It returns in about 50 ms, or in about a second if the link is lost."""
         if most is not None and most < 1:
             raise InputError("ask for one reading or more")
         if not self._ready:
@@ -75,7 +83,7 @@ class Loop(ABC):
         return self._ready.popleft()
 
     def stop(self) -> None:
-        """Switch the RF off, or disarm. The next read starts again, and the time between is no gap."""
+        """Switch the RF off, or stop capturing. The next read starts again, and the pause is not recorded as a gap."""
         self._end_gap()
         self._ready.clear()
         self._writer = self._answered_s = None
@@ -97,28 +105,18 @@ class Loop(ABC):
         times_s: Floats,
         raw: NDArray[Any],
         verdicts: Verdicts,
-        settings: Details,
+        settings: RunSettings,
         *,
         levels_db: Floats | None = None,
-        calibration: Details | None = None,
+        calibration: CalibrationRecord | None = None,
         gain_db: float | None = None,
     ) -> None:
         """`times_s` are by `clock.now_s`."""
         key = (self.job_id, self.purpose, self.sensor, settings, calibration, gain_db, self.board.info)
         if self._writer is None or key != self._run_key:
-            model, board = self.model, asdict(self.board.info)
-            setup = Setup(
-                job=self.job_id,
-                kind=model.kind,
-                purpose=self.purpose,
-                model_id=model.id,
-                input=model.document["input"],
-                board=board,
-                calibration=calibration,
-                sensor=self.sensor,
-                gain_db=gain_db,
-                settings=settings,
-            )
+            model = self.model
+            equipment = (cast(BoardRecord, asdict(self.board.info)), calibration, self.sensor, gain_db, settings)
+            setup = Setup(self.job_id, model.kind, self.purpose, model.id, model.document["input"], *equipment)
             self._writer = self.records.start_run(setup, model.document)
             self._run_key, self._run_began_s = key, float(times_s[0])
         readings = self._writer.append(times_s - self._run_began_s, raw, verdicts, levels_db)
@@ -145,7 +143,7 @@ class Loop(ABC):
         return gap
 
     def _begin_gap(self, reason: str) -> None:
-        """It is stored at once, as the program may not live to see its end."""
+        """Store the gap at once, in case the program stops before the gap ends."""
         if self._open_gap is None:
             self._open_gap = (self._add_gap(reason), self._answered_s or clock.now_s())
 

@@ -1,28 +1,28 @@
-"""Old readings before a new model. What was shown at the time stays as it is in the records."""
+"""Judging stored readings again with another model. The records are not changed."""
 
 import logging
 from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
-from itertools import repeat
 from typing import TextIO
 
 from cracktone_edge.acoustic.model import AcousticModel
 from cracktone_edge.acoustic.screening import CLIPPED, FAULTS
 from cracktone_edge.errors import InputError
-from cracktone_edge.live.judging import estimate_names, judge_hits
+from cracktone_edge.live.listener import judge_hits
+from cracktone_edge.live.loop import estimate_names
 from cracktone_edge.model import Model, Verdicts
 from cracktone_edge.records import Records
-from cracktone_edge.records.export import REVIEW_NAMES, review_columns
-from cracktone_edge.records.runs import INSPECTION, Readings, Run, hits_of
-from cracktone_edge.records.table import ReadingColumns, cell, lines, text_column
-from cracktone_edge.spreadsheet import write_rows
+from cracktone_edge.records.export import REVIEW_NAMES, ReadingColumns, review_columns
+from cracktone_edge.records.readings import INSPECTION, Readings, Run, hits_of
+from cracktone_edge.spreadsheet import constant_column, csv_lines, text_column, write_rows
+from cracktone_edge.units import tones
 
 
 def write_rejudged(
     records: Records, model: Model, stream: TextIO, job_id: str | None = None
 ) -> Counter[tuple[str, str]]:
-    """CSV of each reading's new verdict beside its recorded one. Returns how often each pair, old and new, came."""
+    """Write CSV of each reading's new verdict beside its recorded one. Return the count of each (old, new) pair."""
     runs = _judgeable_runs(records, model, job_id)
     columns = ReadingColumns(
         max(run.raw_width for run in runs) if model.kind == "microwave" else 0, estimate_names(model)
@@ -33,15 +33,15 @@ def write_rejudged(
     for run in runs:
         for old in records.readings(first=run.first, last=run.last):
             new = replace(old, verdicts=rejudge(model, old))
-            recorded = (text_column(old.verdicts.labels), repeat(cell(run.model_id)))
+            recorded = (text_column(old.verdicts.labels), constant_column(run.model_id))
             review = review_columns(stretches(run.job), old)
-            stream.write(lines([*columns.of(new), *recorded, *review, repeat(cell(run.job))]))
+            stream.write(csv_lines([*columns.of(new), *recorded, *review, constant_column(run.job)]))
             pairs.update(zip(old.verdicts.labels.tolist(), new.verdicts.labels.tolist(), strict=True))
     return pairs
 
 
 def _judgeable_runs(records: Records, model: Model, job_id: str | None) -> list[Run]:
-    """The readings of parts that have the model's tones, or fit its window. Others are left out, with a warning."""
+    """The inspection runs that have the model's tones, or fit its window. Others are left out, with a warning."""
     runs, left_out = [], Counter[str]()
     for run in records.runs(job_id, model.kind, purpose=INSPECTION):
         try:
@@ -58,12 +58,11 @@ def _judgeable_runs(records: Records, model: Model, job_id: str | None) -> list[
 
 
 def rejudge(model: Model, readings: Readings) -> Verdicts:
-    """Levels are judged as they were calibrated at the time."""
+    """Judge one batch again. Microwave levels keep the calibration that they were taken with."""
     if isinstance(model, AcousticModel):
         clipped = readings.verdicts.reasons == FAULTS[CLIPPED]
         return judge_hits(model, hits_of(readings.raw, readings.run.settings), clipped)
     recorded_hz, needed_hz = list(readings.run.input["tones_hz"]), model.document["input"]["tones_hz"]
     if not set(needed_hz) <= set(recorded_hz):
-        recorded, needed = (" and ".join(f"{hz / 1e9:g}" for hz in tones) for tones in (recorded_hz, needed_hz))
-        raise InputError(f"they were taken at {recorded} GHz, and the model needs {needed} GHz")
+        raise InputError(f"they were taken at {tones(recorded_hz)}, and the model needs {tones(needed_hz)}")
     return model.judge(readings.levels_db[:, [recorded_hz.index(tone_hz) for tone_hz in needed_hz]])

@@ -8,20 +8,20 @@ from cracktone_bridge.link import Event
 from cracktone_bridge.readings import Reading
 from cracktone_edge.calibration.gate import microwave_model, open_gate
 from cracktone_edge.live.drift import LevelDrift
-from cracktone_edge.live.judging import overruled
 from cracktone_edge.live.loop import BATCH_S, LINK_LOST, Loop
-from cracktone_edge.model import Model
+from cracktone_edge.model import Model, overruled
 from cracktone_edge.records import Records
+from cracktone_edge.records.readings import RunSettings
 
 RATE_HZ = 100.0
 STALE_S = 0.4
-"""A verdict older than this is not shown, and so long a wait between readings is a gap."""
+"""A verdict older than this is not shown, and a longer wait between readings is recorded as a gap."""
 
 
 class Scanner(Loop):
-    """Raises the calibration's error, now or after a reconnection, if the model may give no verdicts on this board.
+    """Takes `rate_hz` readings a second (None for no limit), judges them, and stores them in `records` under `job_id`.
 
-    With a `rate_hz` of None it reads as fast as the board can.
+    Raises `NotCalibrated`, now or after a reconnection, if the model has not passed verification on this board.
     """
 
     def __init__(
@@ -38,11 +38,11 @@ class Scanner(Loop):
         self._period_s = 0.0 if rate_hz is None else 1 / rate_hz
         self._due_s = 0.0
         self._interruption = ""
-        self._in_hand: list[tuple[float, Reading]] = []
+        self._pending: list[tuple[float, Reading]] = []
         self.refresh()
 
     def refresh(self) -> None:
-        """Take up a new calibration or re-zero."""
+        """Start using a new calibration or re-zero."""
         self._gate_is_stale = True
         self._renew_gate()
         self._drift.reset()
@@ -62,7 +62,7 @@ class Scanner(Loop):
             if not taken:
                 clock.sleep(BATCH_S)
         finally:
-            self._store_in_hand()
+            self._store_pending()
 
     def _take_one(self) -> None:
         self._renew_gate()
@@ -74,25 +74,25 @@ class Scanner(Loop):
         now_s = clock.now_s()
         if self._answered_s is not None and now_s - self._answered_s > STALE_S + self._period_s:
             self._interruption = self._interruption or "the readings were held up"
-        if self._interruption or self._open_gap:  # the hand has moved on meanwhile
-            self._store_in_hand()
+        if self._interruption or self._open_gap:  # the probe may have moved meanwhile
+            self._store_pending()
             if self._answered_s is not None:
                 self._begin_gap(self._interruption)
             self._end_gap()
             self._interruption = ""
             self._renew_gate()
         self._answered_s = now_s
-        self._in_hand.append((now_s, reading))
+        self._pending.append((now_s, reading))
 
-    def _store_in_hand(self) -> None:
-        if not self._in_hand:
+    def _store_pending(self) -> None:
+        if not self._pending:
             return
-        times_s, taken = zip(*self._in_hand, strict=True)
-        self._in_hand = []
+        times_s, taken = zip(*self._pending, strict=True)
+        self._pending = []
         levels_db = self._gate.correct(np.array([reading.levels_db for reading in taken]))
         verdicts = overruled(self.model.judge(levels_db), np.array([reading.problem for reading in taken]))
         raw_db = np.array([reading.raw_db for reading in taken])
-        settings = {"sound_class": self._microwave.sound_class}
+        settings = RunSettings(sound_class=self._microwave.sound_class)
         self._store(np.array(times_s), raw_db, verdicts, settings, levels_db=levels_db, calibration=self._calibration)
 
     def _switch_off(self) -> None:

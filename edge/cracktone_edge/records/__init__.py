@@ -1,11 +1,10 @@
-"""What was read, shown and established, in one SQLite file. `docs/records.md` describes the format."""
+"""Jobs, readings and findings, stored in one SQLite file. `docs/records.md` describes the format."""
 
-from cracktone_edge.records.book import Records
-from cracktone_edge.records.confirmed import Confirmed
 from cracktone_edge.records.database import RecordsError
-from cracktone_edge.records.items import Check, Examples, Finding, Gap, Indication, Job, Notice
-from cracktone_edge.records.merging import Merged
-from cracktone_edge.records.runs import INSPECTION, Readings, Run, Setup, Tally
+from cracktone_edge.records.journal import Check, Examples, Finding, Gap, Indication, Job
+from cracktone_edge.records.readings import INSPECTION, Readings, Run, Setup
+from cracktone_edge.records.records import Records
+from cracktone_edge.records.training_data import Confirmed
 
 __all__ = [
     "INSPECTION",
@@ -16,12 +15,9 @@ __all__ = [
     "Gap",
     "Indication",
     "Job",
-    "Merged",
-    "Notice",
     "Readings",
     "Records",
     "RecordsError",
     "Run",
     "Setup",
-    "Tally",
 ]

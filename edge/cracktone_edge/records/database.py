@@ -8,10 +8,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from cracktone_edge.errors import CracktoneError, InputError
-from cracktone_edge.files import sync_folder
+from cracktone_edge.files import partial_path, sync_folder
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"CrkT")
@@ -57,7 +57,7 @@ class Database:
         self._writable = writable
         self._local = threading.local()
         self._connections: list[sqlite3.Connection] = []
-        self._write_lock = threading.RLock()  # SQLite's own wait for a writer polls, and so comes late
+        self._write_lock = threading.RLock()  # SQLite's own wait for a writer polls, which adds delay
         if path.is_dir():
             raise InputError(f"{path}: is a folder; give the name of a records file")
         if create:
@@ -85,7 +85,7 @@ class Database:
 
     @contextmanager
     def writing(self, *, flush: bool = True) -> Iterator[sqlite3.Connection]:
-        """All or nothing. A commit always survives a kill; with `flush`, it and those before survive a power cut."""
+        """A write transaction. Its commit survives a killed process and, with `flush`, a power cut too."""
         with self._write_lock, self._transaction("BEGIN IMMEDIATE", flush) as connection:
             yield connection
 
@@ -96,28 +96,23 @@ class Database:
             yield connection
 
     @contextmanager
-    def explaining_errors(self) -> Iterator[None]:
+    def explaining_errors(self, path: Path | None = None) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
-            raise RecordsError(f"{self.path}: {_explanation(error)}") from error
+            raise RecordsError(f"{path or self.path}: {_explanation(error)}") from error
 
     def backup(self, target: Path) -> None:
         if target.exists():
             raise InputError(f"{target}: already exists; give a new name, or merge into it")
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.{new_uid()}.partial")
-        try:
-            with closing(sqlite3.connect(partial)) as copy:
+        with partial_path(target, target.parent) as staging, self.explaining_errors(target):
+            staging.mkdir()  # a folder, so that SQLite's own log files are cleaned up too
+            with closing(sqlite3.connect(staging / target.name)) as copy:
                 self._connection.backup(copy)
                 copy.execute("PRAGMA journal_mode = DELETE")
-            partial.rename(target)
+            (staging / target.name).rename(target)
             sync_folder(target.parent)
-        except sqlite3.Error as error:
-            raise RecordsError(f"{target}: {_explanation(error)}") from error
-        finally:
-            for suffix in ("", "-journal", "-wal", "-shm"):
-                Path(f"{partial}{suffix}").unlink(missing_ok=True)
 
     @contextmanager
     def _transaction(self, begin: str, flush: bool) -> Iterator[sqlite3.Connection]:
@@ -141,8 +136,7 @@ class Database:
             connection.execute("PRAGMA trusted_schema = OFF")
             connection.execute(f"PRAGMA query_only = {not self._writable}")
             self._local.connection = connection
-        found: sqlite3.Connection = self._local.connection
-        return found
+        return cast(sqlite3.Connection, self._local.connection)
 
     def _uri(self) -> str:
         path = self.path.resolve()
@@ -150,7 +144,7 @@ class Database:
             return path.as_uri()
         if Path(f"{path}-wal").exists():
             return f"{path.as_uri()}?mode=ro"
-        # A read-only connection could not remove the log files that it makes, nor make them on a locked card.
+        # A read-only connection could not remove the log files that it makes, nor make them on a write-protected card.
         unlocked = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
         return f"{path.as_uri()}?{'mode=rw' if unlocked else 'immutable=1'}"
 

@@ -1,20 +1,134 @@
-"""Items, kept as a log of changes that is only ever added to.
+"""A job and its entries other than readings: checks, indications, findings, examples, gaps and notices.
 
-Two files merge by taking the union of their logs. A change's revision is one more than the last that its author had
-seen, so a later correction wins with no clock. The `items` table holds each item as its changes leave it.
+They are stored as a log of changes that only grows, so two files merge by taking the union of their logs. A change's
+revision is one more than the last that its author had seen, so a later correction wins without a clock. The `items`
+table holds each entry's current state. Times are ISO 8601 text for display, and never decide the order.
 """
 
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
 
 from cracktone_edge.errors import InputError
 from cracktone_edge.records.database import Database, RecordsError, new_uid, to_json
-from cracktone_edge.records.items import Item, Job
+
+if TYPE_CHECKING:
+    from cracktone_edge.calibration.gate import CalibrationRecord
+
+PROBE_LIFTED = "probe lifted"
+"""The label for an indication caused by lifting the probe. Labelling it "sound" would teach that air is sound metal."""
+FINDING_SUFFIX = "f"
+"""A finding's id is its indication's id plus this, so that corrections made in different files match when merged."""
+WITHDRAWN = "withdrawn"
+
+Details = Mapping[str, object]
+"""JSON fields that the `job` package defines: a job's saved state, or the figures that a check measured."""
+IndicationDetails = TypedDict(
+    "IndicationDetails",
+    {"pass": int, "depth_mm": float, "lasted_s": float, "per_minute": int, "alarm_per_minute": int},
+    total=False,
+)
+
+
+class ExampleDetails(TypedDict, total=False):
+    board: str
+    calibration: "CalibrationRecord | None"
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    asset: str
+    place: str
+    operator: str
+    guided: bool
+    """False for a job of `scan` or `listen`, which the page does not resume."""
+    details: Details
+    started_at: str
+    note: str = ""
+    closed_at: str | None = None
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    job: str
+    kind: str
+    """The instrument: `microwave` or `acoustic`."""
+    at: str
+    number: int
+    """Counted from 1, among the job's items of this type."""
+
+
+@dataclass(frozen=True)
+class Check(Item):
+    name: str
+    passed: bool
+    summary: str
+    reference: bool
+    """Whether it verifies the instrument. If such a check fails, the readings on both sides of it are suspect."""
+    details: Details
+    after: int
+    """The id of the job's last reading before the check, or 0."""
+
+
+@dataclass(frozen=True)
+class Indication(Item):
+    label: str
+    first: int
+    last: int
+    peak: int | None
+    position: str
+    note: str
+    details: IndicationDetails
+    suspect: bool = False
+
+
+@dataclass(frozen=True)
+class Finding(Item):
+    """What a person verified by other means, about an indication, a stretch of readings, or a missed crack."""
+
+    label: str
+    verified_by: str
+    indication: str | None
+    first: int | None
+    last: int | None
+    verdict: str | None
+    """If given, the finding covers only those readings from `first` to `last` that had this verdict."""
+    depth_mm: float | None
+    position: str
+    note: str
+
+
+@dataclass(frozen=True)
+class Examples(Item):
+    """Labelled sweeps or reference hits, recorded for training."""
+
+    counts: Mapping[str, int]
+    verified_by: str
+    details: ExampleDetails
+    reference_checks_before: int
+    suspect: bool = False
+
+
+@dataclass(frozen=True)
+class Gap(Item):
+    reason: str
+    lost: int | None
+    """How many readings were lost, if that is known."""
+    duration_s: float | None
+    after: int
+
+
+@dataclass(frozen=True)
+class Notice(Item):
+    text: str
+    warning: bool
+    after: int
+
 
 Stored = TypeVar("Stored", bound=Item | Job)
-
-WITHDRAWN = "withdrawn"
 
 
 class Change(NamedTuple):
@@ -60,15 +174,12 @@ class Journal:
             history = "SELECT fields FROM changes WHERE item = ? ORDER BY revision, uid"
             for (changed,) in connection.execute(history, (change.item,)):
                 fields |= json.loads(changed)
-            number = self._last_number(change.type, change.job) + 1
+            number = self.count(change.type, change.job) + 1
             connection.execute(
                 "INSERT INTO items VALUES (NULL, ?, ?, ?, ?, ?, ?) "
                 "ON CONFLICT (uid) DO UPDATE SET fields = excluded.fields",
                 (change.item, change.type, change.job, number, merged, to_json(fields)),
             )
-
-    def count(self, item_type: type[Item], job: str) -> int:
-        return self._last_number(type_name(item_type), job)
 
     def find(self, item_type: type[Stored], uid: str) -> Stored | None:
         return next(iter(self._select(item_type, "uid = ?", uid)), None)
@@ -80,7 +191,7 @@ class Journal:
         return found
 
     def of_job(self, item_type: type[Stored], job: str, latest: int | None = None) -> list[Stored]:
-        skipped = 0 if latest is None else self._last_number(type_name(item_type), job) - latest
+        skipped = 0 if latest is None else self.count(type_name(item_type), job) - latest
         return self._select(item_type, "job = ? AND number > ? ORDER BY number", job, skipped)
 
     def every(self, item_type: type[Stored], *, merged_too: bool = True) -> list[Stored]:
@@ -89,7 +200,7 @@ class Journal:
     def data(self, uid: str) -> bytes:
         return bytes(self._database.value("SELECT data FROM changes WHERE item = ? AND revision = 1", (uid,)))
 
-    def _last_number(self, name: str, job: str) -> int:
+    def count(self, name: str, job: str) -> int:
         return self._database.value("SELECT max(number) FROM items WHERE type = ? AND job = ?", (name, job)) or 0
 
     def _select(self, item_type: type[Stored], condition: str, *values: object) -> list[Stored]:

@@ -8,11 +8,10 @@ import jinja2
 from cracktone_edge.model import KINDS
 from cracktone_edge.records import Job, Records
 from cracktone_edge.report import charts, outcome
-from cracktone_edge.report.section import Section
 
 
 def _time(iso: str, job: Job) -> str:
-    """In the job's time zone: after a restart the unit is in its own, until a phone is heard."""
+    """A time in the job's own zone. After a restart, the device may be in another until a phone connects."""
     started = datetime.fromisoformat(job.started_at)
     moment = datetime.fromisoformat(iso).astimezone(started.tzinfo)
     return moment.strftime("%H:%M:%S" if moment.date() == started.date() else "%Y-%m-%d %H:%M:%S")
@@ -30,9 +29,10 @@ _TEMPLATES.filters |= {
 
 
 def render(records: Records, job_id: str) -> str:
+    """Return the job's report as HTML. Raises `InputError` if there is no such job."""
     with records.snapshot():
         job = records.job(job_id)
-        sections = [section for kind in KINDS if (section := Section(records, job.id, kind)).was_used]
+        sections = [section for kind in KINDS if (section := outcome.Section(records, job.id, kind)).was_used]
         return _TEMPLATES.get_template("report.html").render(
             job=job,
             sections=sections,

@@ -11,8 +11,9 @@ import numpy as np
 from cracktone_edge.arrays import Floats
 from cracktone_edge.model import UNKNOWN
 from cracktone_edge.records import Indication
-from cracktone_edge.records.runs import SLOT_S
-from cracktone_edge.report.section import Section
+from cracktone_edge.records.readings import SLOT_S
+from cracktone_edge.report.outcome import Section
+from cracktone_edge.units import hertz
 
 _MARGIN_READINGS = 20
 _MAX_READINGS = 200
@@ -120,10 +121,10 @@ def _strip(section: Section, indication: Indication) -> Chart:
     readings = section.readings_around(indication.first, _MARGIN_READINGS, length + _MARGIN_READINGS)
     numbers = (readings.ids - indication.first).astype(float)
     x_range = (numbers[0] - 0.5, numbers[-1] + 0.5)
-    chart = Chart("Readings from its start", "Level, dB", x_range, _range(readings.levels_db))
+    chart = Chart("Readings from the start of the indication", "Level, dB", x_range, _range(readings.levels_db))
     chart.add_box((-0.5, min(indication.last - indication.first + 0.5, x_range[1])), chart.y_range, _INDICATION_FILL)
     for tone_hz, levels_db in zip(readings.run.input["tones_hz"], readings.levels_db.T, strict=True):
-        chart.add_line(numbers, levels_db, f"{tone_hz / 1e9:g} GHz")
+        chart.add_line(numbers, levels_db, hertz(tone_hz))
     return chart
 
 
@@ -131,7 +132,7 @@ def _hit(section: Section, indication: Indication) -> list[Chart]:
     readings = section.readings_around(indication.peak or indication.last, 0, 0)
     samples_v, settings = readings.inputs[0], readings.run.settings
     times_us = (np.arange(len(samples_v)) - (settings["pretrigger_samples"] or 0)) / settings["sample_rate_hz"] * 1e6
-    waveform = Chart("Time, µs", "At the ADC, V", _range(times_us, 0), _range(samples_v))
+    waveform = Chart("Time, µs", "Signal at the ADC, V", _range(times_us, 0), _range(samples_v))
     waveform.add_line(*_thinned(times_us, samples_v))
 
     magnitudes = np.abs(np.fft.rfft(samples_v - samples_v.mean()))
@@ -144,7 +145,7 @@ def _hit(section: Section, indication: Indication) -> list[Chart]:
 
 
 def _thinned(xs: Floats, ys: Floats) -> tuple[Floats, Floats]:
-    """Of a long trace, the largest point in each short stretch."""
+    """Thin a long trace by keeping the largest point in each short stretch."""
     step = math.ceil(len(ys) / _MAX_POINTS)
     starts = np.arange(len(ys) // step) * step
     kept = starts + np.abs(ys[: len(starts) * step]).reshape(-1, step).argmax(axis=1)

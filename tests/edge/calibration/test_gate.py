@@ -15,7 +15,7 @@ from cracktone_edge.calibration import (
     correction_of,
     open_gate,
     rezero,
-    stored,
+    storage,
 )
 from cracktone_edge.calibration.verification import verify
 from cracktone_edge.model import build_model, sealed
@@ -66,19 +66,19 @@ def test_a_notch_that_reads_as_sound_fails_and_nothing_is_stored(board, model):
         check.name for check in result.checks if "the 1 mm notch" in check.name
     ]
     assert "reads as sound" in result.summary
-    assert board.load(stored.BLOB_NAME) is None
+    assert board.load(storage.BLOB_NAME) is None
 
 
 @pytest.mark.parametrize(
     ("lift_mm", "name"), [(2.5, "the probe lifted to 2.5 mm"), (50, "the probe in free air")], ids=["lifted", "air"]
 )
-def test_a_lifted_probe_that_reads_as_sound_fails_and_names_the_cure(board, model, lift_mm, name):
+def test_a_lifted_probe_that_reads_as_sound_fails_and_names_the_remedy(board, model, lift_mm, name):
     result = calibrate(
         board, model, lambda step: replace(step, standoff_mm=0.5) if step.standoff_mm == lift_mm else step
     )
     assert f"first on {name}, which reads as sound" in result.summary
     assert "lifted sweeps, which `cracktone board sweep` collects" in result.summary
-    assert board.load(stored.BLOB_NAME) is None
+    assert board.load(storage.BLOB_NAME) is None
 
 
 def test_a_long_crossing_of_the_sound_curve_between_two_lifts_fails(board, model):
@@ -159,7 +159,7 @@ def test_a_bad_reading_leaves_its_step_to_be_repeated(board, model):
 
 def test_what_the_board_holds_is_checked(board, model):
     calibrate(board, model)
-    (entry,) = json.loads(board.load(stored.BLOB_NAME))
+    (entry,) = json.loads(board.load(storage.BLOB_NAME))
     for change, message in [
         ({"serial": "another"}, "not calibrated"),
         ({"raw_db": []}, "damaged"),
@@ -167,18 +167,18 @@ def test_what_the_board_holds_is_checked(board, model):
         ({"correction": entry["correction"] | {"scale": float("nan")}}, "damaged"),
         ({"format_version": 2}, "upgrade"),
     ]:
-        board.store(stored.BLOB_NAME, json.dumps([entry | change]).encode())
+        board.store(storage.BLOB_NAME, json.dumps([entry | change]).encode())
         with pytest.raises(NotCalibrated, match=message):
             open_gate(board, model)
     with pytest.raises(NotCalibrated, match="upgrade"):
         Calibrator(board, model)
-    board.store(stored.BLOB_NAME, b"\xff{")
+    board.store(storage.BLOB_NAME, b"\xff{")
     assert calibrate(board, model).passed
 
 
 def test_format_version_1_keeps_opening(board):
-    board.store(stored.BLOB_NAME, Path(__file__).with_name("version_1.json").read_bytes())
-    (calibration,) = stored.load(board)
+    board.store(storage.BLOB_NAME, Path(__file__).with_name("version_1.json").read_bytes())
+    (calibration,) = storage.load(board)
     # 0.5 * (raw - 0.2) + offsets lands 1.2 dB from the one bump, which has fallen to exp(-1/2) there.
     assert calibration.correction.apply([-3.8, -7.8]) == pytest.approx([-1 + 0.60653, -5.0], abs=1e-5)
 

@@ -8,7 +8,7 @@ from cracktone_bridge.sim.simulator import Simulator
 from cracktone_edge import InputError, load_model
 from cracktone_edge.live import Listener
 from cracktone_edge.live.rejudging import rejudge
-from cracktone_edge.records.runs import joined
+from cracktone_edge.records.readings import joined
 from tests.bridge.rigs import vallen_event
 from tests.edge.live.support import labels_of, read_until, take
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cracktone_edge.report import render
-from cracktone_edge.report.section import MAX_PICTURES
+from cracktone_edge.report.outcome import MAX_PICTURES
 from tests.edge.records.filling import add_hits, add_labels, add_readings
 from tests.support import cracktone
 
@@ -46,12 +46,12 @@ def play(records, job, events):
     [
         ("pass sound pass", "No indication", "Bare steel only."),
         ("sound", "No indication", "not checked against a reference"),
-        ("pass sound", "No indication", "after the last reference check, so not vouched for: 10 readings"),
+        ("pass sound", "No indication", "not verified for 10 readings taken after the last reference check"),
         ("sound pass", "No indication", "before the first reference check"),
-        ("pass sound sound unknown pass", "No indication", "could not tell for 10 readings (33.3%)"),
+        ("pass sound sound unknown pass", "No indication", "could not judge 10 readings (33.3%)"),
         ("pass sound gap sound pass", "No indication", "The record has 1 gap"),
-        ("pass sound sound crack pass", "No indication", "form an indication: 10 readings"),
-        ("pass sound pass sound fail", "No valid result", "Suspect, as a reference check failed: 10 readings"),
+        ("pass sound sound crack pass", "No indication", "judged 10 readings as a flaw"),
+        ("pass sound pass sound fail", "No valid result", "making 10 readings suspect"),
         ("pass unknown pass", "No result: most readings", "unknown: out of range"),
         ("pass pass", "No result: the part was not scanned", "19 of 20."),
         ("pass sound missed fail", "1 flaw found by other means; a reference check failed", "Inspect that part again"),
@@ -78,6 +78,13 @@ def test_an_empty_job_is_no_result(records, job):
     report = play(records, job, "")
     assert report.headlines == ["No result: nothing was recorded"]
     assert "provisional" in report.text
+
+
+@pytest.mark.parametrize(("verified", "headline"), [(True, "No indication"), (False, "No result")])
+def test_silence_is_a_result_only_after_a_reference_check_has_passed(records, job, verified, headline):
+    records.add_check(job, "acoustic", "Background noise", True, "Threshold 32 dB.")
+    records.add_check(job, "acoustic", "Opening check", verified, "", reference=verified)
+    assert Report(render(records, job)).headlines[0].startswith(f"Acoustic emission: {headline}")
 
 
 def test_indications_have_pictures_and_users_text_stays_text(records):

@@ -1,4 +1,4 @@
-"""Leading a person through placements of the probe."""
+"""Options for lengths, and guiding a person through placements of the probe."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -39,8 +39,8 @@ def wait_for(instruction: str) -> None:
 
 
 def guide(board: "Board", placements: Sequence[Placed], measure: Callable[[Placed], None]) -> None:
-    """A simulated board is asked nothing, as `measure` moves its probe."""
-    from cracktone_edge.calibration.measuring import BadReading
+    """Prompt for each placement and measure it. A simulated board needs no prompts: `measure` moves its probe."""
+    from cracktone_edge.calibration.placements import BadReading
     from cracktone_edge.parallel import with_progress
 
     if board.info.replay:

@@ -20,7 +20,9 @@ _MOST_SWEEPS = 1000
 @click.option("--group", help="With --label: the specimen. Default: the label and today's date.")
 @length_option("--standoff", "With --label: the stand-off.")
 @length_option("--depth", "With --label: the flaw's depth.", allow_zero=True)
-@click.option("--count", type=click.IntRange(1, _MOST_SWEEPS), default=3, show_default=True, help="Sweeps a placement.")
+@click.option(
+    "--count", type=click.IntRange(1, _MOST_SWEEPS), default=3, show_default=True, help="Sweeps at each placement."
+)
 @click.option("--band", "band_hz", callback=band, metavar="LOW-HIGH", help="Default: the table's, or 12-18GHz.")
 @click.option("--points", type=click.IntRange(2, 1024), help="Default: the table's, or 201.")
 def command(
@@ -38,16 +40,15 @@ def command(
 ) -> None:
     """Collect this unit's own training sweeps, with no network analyser.
 
-    It guides you over sound metal and notches on each shim, saves as it goes, and takes up where it was stopped.
+    It guides you over sound metal and notches on each shim, saves as it goes, and resumes if it was stopped.
     """
     import numpy as np
 
     from cracktone_bridge import open_board
     from cracktone_edge import InputError
-    from cracktone_edge.calibration import ReferenceBlock, take_sweeps
-    from cracktone_edge.calibration.measuring import BAND_HZ, POINTS, held_at, sweep_grid_hz
-    from cracktone_edge.calibration.sweep_log import SweepLog
-    from cracktone_edge.calibration.training_round import Specimen, training_round
+    from cracktone_edge.calibration import training_sweeps
+    from cracktone_edge.calibration.placements import ReferenceBlock, held_at
+    from cracktone_edge.calibration.training_sweeps import BAND_HZ, POINTS, Specimen, SweepLog, take_sweeps
     from cracktone_edge.model import check_classes
 
     if label is None and (group or standoff or depth is not None):
@@ -56,7 +57,7 @@ def command(
         raise click.UsageError("--standoffs and --notches are for the guided round, which takes no --label")
     if label is not None:
         check_classes([label])
-    grid_hz = sweep_grid_hz(band_hz or BAND_HZ, points or POINTS)
+    grid_hz = training_sweeps.sweep_grid_hz(band_hz or BAND_HZ, points or POINTS)
     with open_board(port) as board:
         log = SweepLog(output, board.info.serial, grid_hz)
         if (band_hz or points) and not np.array_equal(log.frequencies_hz, grid_hz):
@@ -77,7 +78,7 @@ def command(
             log.append(sweeps)
 
         if label is None:
-            placements = log.due(training_round(standoffs, notches))
+            placements = log.due(training_sweeps.training_round(standoffs, notches))
             guide(board, placements, record_at)
         else:
             placements = [Specimen(standoff or ReferenceBlock.shoe_mm, depth or 0.0)]

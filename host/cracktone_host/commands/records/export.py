@@ -20,6 +20,7 @@ def command(db: Path | None, job: str | None, output: Path | None, training: Pat
     """Print every stored reading as CSV, oldest first."""
     from cracktone_edge.records import Records
     from cracktone_edge.records.export import write_csv
+    from cracktone_edge.records.training_data import write_training_files
 
     if output and training:
         raise click.UsageError("give --output or --training, not both")
@@ -29,7 +30,5 @@ def command(db: Path | None, job: str | None, output: Path | None, training: Pat
             with text_output(output, records) as stream:
                 write_csv(records, stream, job_id)
             return
-        from cracktone_edge.records.training_files import write_training_files
-
         for path, rows in write_training_files(records, training, job_id).items():
             click.echo(f"{path}: {rows} labelled")

@@ -1,17 +1,18 @@
-"""Adding to one records file what another has and it lacks."""
+"""Merging records files: adding to one file whatever it lacks from another."""
 
 import json
 import logging
 from typing import NamedTuple
 
 from cracktone_edge.records.database import Database, RecordsError, to_json
-from cracktone_edge.records.items import FINDING_SUFFIX, READING_FIELDS, Finding, Indication, Job
-from cracktone_edge.records.journal import Change, Journal, type_name
-from cracktone_edge.records.runs import RUN_BITS, select_runs
+from cracktone_edge.records.journal import FINDING_SUFFIX, Change, Finding, Indication, Job, Journal, type_name
+from cracktone_edge.records.readings import RUN_BITS, select_runs
+
+_READING_FIELDS = ("first", "last", "peak", "after")  # these hold reading ids, which differ from file to file
 
 
 class Merged(NamedTuple):
-    """How many were new."""
+    """How much a merge added."""
 
     jobs: int
     readings: int
@@ -22,19 +23,19 @@ class Merged(NamedTuple):
 def merge(target: Database, source: Database) -> Merged:
     with source.snapshot():
         if source.value("PRAGMA quick_check(1)") != "ok":
-            raise RecordsError(f"{source.path}: damaged, so nothing of it was merged")
+            raise RecordsError(f"{source.path}: damaged, so nothing was merged from it")
         with target.writing() as connection:
             connection.executemany("INSERT OR IGNORE INTO models VALUES (?, ?)", source.rows("SELECT * FROM models"))
             readings, shifts = _copy_runs(target, source)
             try:
                 jobs, entries = _copy_changes(target, source, shifts)
             except (ValueError, TypeError, KeyError) as error:
-                raise RecordsError(f"{source.path}: an entry is damaged, so nothing of it was merged") from error
+                raise RecordsError(f"{source.path}: an entry is damaged, so nothing was merged from it") from error
     return Merged(jobs, readings, entries)
 
 
 def _copy_runs(target: Database, source: Database) -> tuple[int, dict[int, int]]:
-    """The number of new readings, and for each of the source's runs what to add to the ids of its readings."""
+    """Return the number of new readings and, for each source run, the amount to add to its reading ids."""
     held = {run.id: run.count for run in select_runs(target)}
     added, shifts = 0, {}
     with target.writing() as writer, source.snapshot() as reader:
@@ -70,7 +71,7 @@ def _copy_changes(target: Database, source: Database, shifts: dict[int, int]) ->
                 continue
             fields = json.loads(change.fields)
             fields |= {
-                name: fields[name] + shifts[fields[name] >> RUN_BITS] for name in READING_FIELDS if fields.get(name)
+                name: fields[name] + shifts[fields[name] >> RUN_BITS] for name in _READING_FIELDS if fields.get(name)
             }
             if change.type == type_name(Finding) and journal.revision(change.item) >= change.revision:
                 own = journal.find(Finding, change.item)
@@ -85,8 +86,8 @@ def _copy_changes(target: Database, source: Database, shifts: dict[int, int]) ->
         finding, indication = journal.find(Finding, uid), journal.find(Indication, uid.removesuffix(FINDING_SUFFIX))
         if indication:
             logging.warning(
-                "%s: the finding on indication %d of job %s was changed in both files. It now stands as %s; "
-                "settle it with `cracktone records confirm`.",
+                "%s: the finding on indication %d of job %s was changed in both files. It is now recorded as %s; "
+                "to change that, run `cracktone records confirm`.",
                 source.path,
                 indication.number,
                 indication.job,

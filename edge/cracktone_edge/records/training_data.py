@@ -1,0 +1,158 @@
+"""Labelled data from the records: readings that findings confirm, stored examples, and their export for training."""
+
+import io
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cracktone_edge.acoustic.hits import Hits
+from cracktone_edge.arrays import Flags
+from cracktone_edge.errors import InputError
+from cracktone_edge.files import write_files
+from cracktone_edge.microwave.sweeps import Sweeps
+from cracktone_edge.model import KINDS
+from cracktone_edge.records.journal import PROBE_LIFTED, Finding
+from cracktone_edge.records.readings import Readings, concatenated, hits_of, joined
+
+if TYPE_CHECKING:
+    from cracktone_edge.records import Records
+
+_COLUMN = "column:"
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    finding: Finding
+    readings: Readings
+    peak: int
+    """The row that represents the finding, such as the deepest reading."""
+
+
+def covered_by(finding: Finding, readings: Readings) -> Flags:
+    run = readings.run
+    if finding.first is None or finding.last is None or (finding.job, finding.kind) != (run.job, run.kind):
+        return np.zeros(len(readings), dtype=bool)
+    inside: Flags = (readings.ids >= finding.first) & (readings.ids <= finding.last)
+    return inside if finding.verdict is None else inside & (readings.verdicts.labels == finding.verdict)
+
+
+def touching(findings: Sequence[Finding], first: int, last: int) -> list[Finding]:
+    return [each for each in findings if each.first and each.last and each.first <= last and each.last >= first]
+
+
+def confirm(
+    finding: Finding, batches: Iterator[Readings], later: Sequence[Finding], peak_id: int | None
+) -> Confirmed | None:
+    """The readings that a finding confirms. If they span runs, use the run with the peak, or else the longest."""
+    candidates = []
+    for _, of_run in groupby(batches, key=lambda batch: batch.run.id):
+        readings = joined([batch.take(_confirmed_rows(finding, batch, later)) for batch in of_run])
+        if len(readings):
+            candidates.append(readings)
+    if not candidates:
+        return None
+    readings = max(candidates, key=lambda each: (peak_id in each.ids, len(each)))
+    if peak_id in readings.ids:
+        return Confirmed(finding, readings, int(np.argmax(readings.ids == peak_id)))
+    return Confirmed(finding, readings, _peak_row(readings))
+
+
+def _confirmed_rows(finding: Finding, readings: Readings, later: Sequence[Finding]) -> Flags:
+    kept = covered_by(finding, readings) & ~readings.suspect & np.isfinite(readings.levels_db).all(axis=1)
+    for other in later:
+        kept &= ~covered_by(other, readings)
+    return kept
+
+
+def _peak_row(readings: Readings) -> int:
+    """The loudest hit; the deepest flaw by the model's estimate; or else the reading least like the rest."""
+    for name in ("amplitude_db", "depth_mm"):
+        values = readings.verdicts.estimates.get(name)
+        if values is not None and np.isfinite(values).any():
+            return int(np.nanargmax(values))
+    return int(np.linalg.norm(readings.inputs - np.median(readings.inputs, axis=0), axis=1).argmax())
+
+
+def packed(examples: Sweeps | Hits) -> bytes:
+    """The examples as an .npz archive, with no pickle in it."""
+    arrays: dict[str, Any] = {entry.name: getattr(examples, entry.name) for entry in fields(examples)}
+    arrays |= {_COLUMN + name: values for name, values in arrays.pop("columns", {}).items()}
+    stream = io.BytesIO()
+    np.savez(stream, **{name: values for name, values in arrays.items() if values is not None})
+    return stream.getvalue()
+
+
+def unpacked(kind: str, content: bytes) -> Sweeps | Hits:
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+        arrays = {name: values if values.ndim else values.item() for name, values in archive.items()}
+    if kind == "acoustic":
+        return Hits(**arrays)
+    columns = {name.removeprefix(_COLUMN): arrays.pop(name) for name in list(arrays) if name.startswith(_COLUMN)}
+    return Sweeps(columns=columns, **arrays)
+
+
+def write_training_files(records: "Records", folder: Path, job_id: str | None = None) -> dict[Path, int]:
+    """Write one file for each frequency grid or hit window, and return each file's number of rows."""
+    from cracktone_edge.readers.hit_archive import write_hit_archive
+    from cracktone_edge.readers.sweep_table import write_sweep_table
+
+    if folder.is_dir() and any(folder.iterdir()):
+        raise InputError(f"{folder}: is not empty, and its files could hold outdated labels; give a new folder")
+    sweeps: defaultdict[tuple[float, ...], list[Sweeps]] = defaultdict(list)
+    hits: defaultdict[object, list[Hits]] = defaultdict(list)
+    for kind in KINDS:
+        for part in (*map(_rows_of, records.confirmed(kind, job_id)), *records.training_examples(kind, job_id)):
+            if isinstance(part, Sweeps):
+                sweeps[tuple(part.frequencies_hz.tolist())].append(part)
+            else:
+                hits[part.window].append(part)
+    if not sweeps and not hits:
+        raise InputError(f"{records.path}: has no confirmed finding or labelled example that is not suspect")
+    rows = {}
+    with TemporaryDirectory() as name:
+        scratch = Path(name)
+        for number, (grid, tables) in enumerate(sweeps.items(), 1):
+            path = scratch / f"sweeps-{number}-with-{len(grid)}-points.csv"
+            write_sweep_table(path, _as_one_table(tables))
+            rows[path.name] = sum(map(len, tables))
+        for number, archives in enumerate(hits.values(), 1):
+            path = scratch / f"hits-{number}-with-{archives[0].window.samples}-samples.npz"
+            write_hit_archive(path, _as_one_archive(archives))
+            rows[path.name] = sum(map(len, archives))
+        write_files(folder, {name: (scratch / name).read_bytes() for name in rows})
+    return {folder / name: count for name, count in rows.items()}
+
+
+def _rows_of(confirmed: Confirmed) -> Sweeps | Hits:
+    """A microwave indication or missed crack gives one row, its peak. Hits and sound metal give all their rows."""
+    finding, readings = confirmed.finding, confirmed.readings
+    run = readings.run
+    if run.kind == "microwave" and (finding.indication or finding.label != run.sound_class):
+        readings = readings.take(slice(confirmed.peak, confirmed.peak + 1))
+    labels, groups = np.full(len(readings), finding.label), np.full(len(readings), finding.job)
+    if run.kind == "acoustic":
+        return replace(hits_of(readings.raw, run.settings), labels=labels, groups=groups)
+    depth_mm = 0.0 if finding.label == run.sound_class else finding.depth_mm
+    columns = {} if depth_mm is None else {"depth_mm": np.full(len(readings), depth_mm)}
+    if finding.label.casefold() == PROBE_LIFTED:
+        columns["lifted"] = np.ones(len(readings))
+    return Sweeps(np.array(run.input["tones_hz"], dtype=float), readings.levels_db, labels, groups, columns)
+
+
+def _as_one_table(parts: Sequence[Sweeps]) -> Sweeps:
+    columns = {
+        name: np.concatenate([part.columns.get(name, np.full(len(part), np.nan)) for part in parts])
+        for name in dict.fromkeys(name for part in parts for name in part.columns)
+    }
+    return Sweeps(parts[0].frequencies_hz, **concatenated(parts, "levels_db", "labels", "groups"), columns=columns)
+
+
+def _as_one_archive(parts: Sequence[Hits]) -> Hits:
+    waveforms_v, labels, groups = concatenated(parts, "waveforms_v", "labels", "groups").values()
+    return Hits(waveforms_v, parts[0].sample_rate_hz, parts[0].pretrigger_samples, labels, groups)
