@@ -38,7 +38,7 @@ DOCUMENT_NAME = "model.json"
 GRAPH_NAME = "model.onnx"
 CARD_NAME = "card.html"
 DIGEST_KEY = "cracktone_digest"
-"""Under which the graph's metadata holds the digest."""
+"""The key of the model's digest in the ONNX graph's metadata."""
 MAX_FILE_BYTES = 64 * 2**20
 
 Document = dict[str, Any]  # SHIM
@@ -66,12 +66,46 @@ class ModelInput(TypedDict, total=False):
     recorded_rate_hz: float | None
 
 
+class HeldOutFigures(TypedDict):
+    """How a microwave model judged held-out sweeps. Rates are shares from 0 to 1, or None if no sweep applies."""
+
+    rows: int
+    folds: int
+    balanced_accuracy: float
+    nearest_accuracy: float
+    missed: float | None
+    flaws_unknown: float | None
+    false_calls: float | None
+    unknown: float | None
+
+
+class Validation(HeldOutFigures):
+    confusion: list[list[int]]
+    fold_tones_hz: list[list[int]]
+
+
+class ToneCountFigures(HeldOutFigures):
+    tones_hz: list[int]
+
+
+class Detection(TypedDict):
+    """A probability-of-detection curve in log depth. An a90 is within the depths tested, or else None."""
+
+    flaws: int
+    depth_range_mm: list[float]
+    intercept: float
+    slope: float
+    a90_mm: float | None
+    a90_95_mm: float | None
+
+
 class Figures(TypedDict, total=False):
     """What training measured. Each method stores its own few of these."""
 
-    validation: dict[str, Any] | None
-    detection: dict[str, Any] | None
-    by_tone_count: list[dict[str, Any]]
+    validation: Validation | None
+    detection: Detection | None
+    by_tone_count: list[ToneCountFigures]
+    svm: dict[str, Any]
     whole_sweep_accuracy: float | None
     class_hits: list[int]
     unknown_hits: int
@@ -104,7 +138,7 @@ class Provenance(TypedDict, total=False):
     simulated: bool
     data: list[str]
     sweeps: dict[str, int]
-    reader: dict[str, float]
+    reader: dict[str, float]  # the instrument's noise_db and drift_db
     valid_for: dict[str, str]
     hits: int
     channels: list[int] | None
@@ -180,7 +214,7 @@ class Verdicts:
 
 
 def overruled(verdicts: Verdicts, problems: Texts) -> Verdicts:
-    """`unknown` wherever there is a problem, with that for its reason."""
+    """The verdicts, changed to `unknown` wherever `problems` is not empty. The problem becomes the reason."""
     bad = problems != ""
     if not bad.any():
         return verdicts
@@ -209,7 +243,7 @@ class Model(ABC):
 
     @property
     def id(self) -> str:
-        """Changes with anything that could change a verdict."""
+        """Twelve hex digits that change whenever anything that could affect a verdict changes."""
         return self.document["digest"][:12]
 
     @abstractmethod
@@ -273,6 +307,7 @@ def load_model(path: str | PathLike[str], engine: str = "table") -> Model:
 
 
 def model_folder(path: str | PathLike[str]) -> Path:
+    """The model folder that is meant by a folder, a file inside one, or the name of a shipped model."""
     folder = Path(path)
     if folder.name in (DOCUMENT_NAME, GRAPH_NAME) and folder.is_file():
         return folder.parent
@@ -284,7 +319,7 @@ def model_folder(path: str | PathLike[str]) -> Path:
 
 
 def build_model(document: ModelDocument, engine: str = "table", graph: bytes | None = None) -> Model:
-    """The model of a sealed document. The `onnx` engine also needs the graph."""
+    """The model of a document that has been loaded or `sealed`. The `onnx` engine also needs the graph."""
     model: Model = import_module(f"cracktone_edge.{document['kind']}.model").build(document, engine, graph)
     model.engine, model._stored_graph = engine, graph
     return model
@@ -293,11 +328,8 @@ def build_model(document: ModelDocument, engine: str = "table", graph: bytes | N
 def _verify(model: Model, engine: str) -> None:
     checks = model.document["checks"]
     inputs = np.array(checks["inputs"], dtype=np.float64)
-    verdicts = model.judge(inputs)
-    if not len(inputs) or (verdicts.labels.tolist(), verdicts.nearest.tolist()) != (
-        checks["labels"],
-        checks["nearest"],
-    ):
+    found = model.judge(inputs)
+    if not len(inputs) or found.labels.tolist() != checks["labels"] or found.nearest.tolist() != checks["nearest"]:
         raise InputError(f"the {engine} engine fails the model's check vectors, so its verdicts cannot be trusted")
 
 
@@ -308,7 +340,7 @@ def digest_of(document: ModelDocument) -> str:
 
 
 def sealed(document: ModelDocument) -> ModelDocument:
-    """The document as a file would give it back, with its format version and digest."""
+    """The document as it would be after saving and loading: checked, with its format version and digest added."""
     text = json.dumps({"format_version": FORMAT_VERSION, **document}, allow_nan=False)
     stored = checked(json.loads(text), ModelDocument)
     check_classes(stored["classes"])
@@ -326,7 +358,7 @@ def check_classes(classes: list[str]) -> None:
 
 def read_part(path: Path) -> bytes:
     if not path.is_file():
-        raise InputError(f"{path.parent}: not a whole model folder, as it has no {path.name}")
+        raise InputError(f"{path.parent}: not a whole model folder, because it has no {path.name}")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MB for a model")
     return path.read_bytes()

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
-from cracktone_edge.model import DIGEST_KEY, Document
+from cracktone_edge.model import DIGEST_KEY, ModelDocument
 
 INPUT_NAME = "X"
 
 
 class Graph:
-    def __init__(self, graph: bytes | None, document: Document) -> None:
+    def __init__(self, graph: bytes | None, document: ModelDocument) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         try:
@@ -23,7 +23,7 @@ class Graph:
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             raise InputError(f"ONNX Runtime cannot load model.onnx ({error})") from error
         if self._session.get_modelmeta().custom_metadata_map.get(DIGEST_KEY) != document["digest"]:
-            raise InputError("model.onnx belongs to another model than model.json")
+            raise InputError("model.onnx and model.json are from different models")
 
     def run(self, batch: Floats, outputs: Sequence[str]) -> list[NDArray[Any]]:
         with np.errstate(over="ignore"):

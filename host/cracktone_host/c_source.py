@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 def c_string(text: str) -> str:
-    """Octal escapes for all but plain characters, so that no name can end the literal or form a trigraph."""
+    """A string literal. Unusual characters are escaped, so that no text can end the literal or form a trigraph."""
     return '"' + re.sub(rb"[^\w .,+-]", lambda match: b"\\%03o" % match[0][0], text.encode()).decode() + '"'
 
 

@@ -18,10 +18,10 @@ from skrebate import ReliefF
 from cracktone_bridge.sim.handheld import handheld_sweeps
 from cracktone_edge import load_model
 from cracktone_edge.microwave.sweeps import Sweeps
-from cracktone_host.microwave import export_c
+from cracktone_host.microwave.dataset import tone_columns
+from cracktone_host.microwave.export import c_source
 from cracktone_host.microwave.paper.window import resonance_window
 from cracktone_host.microwave.training import train
-from cracktone_host.microwave.training_set import tone_columns
 from tests.benchmarks.harness import Result, side_by_side
 
 PEER = "cubic SVM in ONNX Runtime"
@@ -69,7 +69,7 @@ def verdicts(model, peer, levels_db):
 
 
 def exported_c(model, peer, levels_db, folder):
-    (folder / "model.h").write_text(export_c.source(model.document))
+    (folder / "model.h").write_text(c_source(model.document))
     ours, size = instructions(folder, OURS_C, "int32_t", np.rint(levels_db * 1000).astype(int))
     theirs, peer_size = instructions(
         folder, m2cgen.export_to_c(peer[-1]) + PEER_C, "double", peer[0].transform(levels_db)

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cracktone_edge.arrays import Floats, Integers
-from cracktone_edge.microwave.polynomial import terms
-from cracktone_edge.microwave.tables import Numbers, Tables
+from cracktone_edge.microwave.tables import MicrowaveTables, Numbers, terms
 
 STEPS_PER_DB = 1000
 # Sums stay below 2**30, so they fit an int32 and MicroPython's small integers.
@@ -26,7 +25,8 @@ def to_mdb(levels_db: Floats) -> Integers:
     return _rounded(np.fmin(np.fmax(levels_db, -limit_db), limit_db) * STEPS_PER_DB)
 
 
-def quantised(tables: Tables) -> Tables:
+def quantised(tables: MicrowaveTables) -> MicrowaveTables:
+    """The integer form of tables that are in dB."""
     low, high, centre = map(to_mdb, (tables.low, tables.high, tables.centre))
     reaches = np.maximum(high - centre, centre - low).tolist()
     shifts = tuple(reach.bit_length() for reach in reaches)
@@ -39,7 +39,7 @@ def quantised(tables: Tables) -> Tables:
     ]
     axis_scale = 2 ** min(_AXIS_BITS, _SUM_BITS - 1 - sum(reaches).bit_length())
     axes = _rounded(tables.axes * axis_scale)
-    # Rounding turns each box a little about its own centre, which moves its sides far less than about the origin.
+    # Rounding the axes rotates a box slightly. Rotating it about its own centre keeps its sides nearly in place.
     middles = (axes * to_mdb(tables.box_offsets)[:, None]).sum(axis=2)
     half_widths = _rounded(tables.half_widths * (STEPS_PER_DB * axis_scale))
     limit = 2 ** (_SUM_BITS - 1)

@@ -1,25 +1,38 @@
-"""A microwave model: the verdict on a reading of a few tones, and what else the reading tells."""
+"""A microwave model: the verdict on a reading of a few tones, with estimates of depth and stand-off."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cracktone_edge.arrays import Floats, Integers, Texts
 from cracktone_edge.errors import InputError
-from cracktone_edge.microwave.decision import Reason, decide
-from cracktone_edge.microwave.estimates import DEPTH, DEPTH_ERROR, STANDOFF, Estimator
+from cracktone_edge.microwave.decision import Evaluator, Reason, decide, evaluator
 from cracktone_edge.microwave.fixed_point import quantised
-from cracktone_edge.microwave.scalar import Evaluator, evaluator
-from cracktone_edge.microwave.spines import closest_on, spines_db
 from cracktone_edge.microwave.sweeps import Sweeps, Tones
-from cracktone_edge.microwave.tables import MAX_LEVEL_DB, MAX_TONE_HZ, numbers, read_tables, read_tones_hz
+from cracktone_edge.microwave.tables import (
+    DEPTH,
+    DEPTH_ERROR,
+    MAX_LEVEL_DB,
+    MAX_TONE_HZ,
+    STANDOFF,
+    Estimator,
+    StoredSound,
+    StoredTables,
+    centre_lines_db,
+    closest_on,
+    numbers,
+    read_tones_hz,
+    tables_of,
+)
 from cracktone_edge.model import UNKNOWN, Model, ModelDocument, Verdicts, real_rows
+from cracktone_edge.units import tones
 
 if TYPE_CHECKING:
     from cracktone_edge.acoustic.hits import Hits
+
 
 NOT_FINITE = "a level is not a finite number"
 OUT_OF_RANGE = "a level is outside the trained range"
@@ -27,7 +40,7 @@ UNLIKE_SOUND = "unlike any sound reading in training"
 _REASONS = np.array(["", NOT_FINITE, OUT_OF_RANGE, UNLIKE_SOUND])
 GRAPH_OUTPUTS = ("nearest_index", "reason")
 _BLOCK_ROWS = 4096
-# The key in the tables, the estimate that it gives, and whether for readings nearest to sound or for the others.
+# Each estimator's key in the tables, the estimate that it gives, and whether it is for sound readings or for flaws.
 _ESTIMATORS = (
     ("depth", DEPTH, False),
     ("standoff_over_flaw", STANDOFF, False),
@@ -40,20 +53,22 @@ def build(document: ModelDocument, engine: str = "table", graph: bytes | None = 
 
 
 class MicrowaveModel(Model):
+    """Judges levels in dB at `tones_hz`. A level outside `low_db` to `high_db` makes a reading `unknown`."""
+
     def __init__(self, document: ModelDocument, engine: str = "table", graph: bytes | None = None) -> None:
         super().__init__(document)
-        stored = document["tables"]
+        stored = cast(StoredTables, document["tables"])
         self.tones_hz = read_tones_hz(document)
-        self.tables = read_tables(stored, len(self.tones_hz), len(self.classes))
+        self.tables = tables_of(document)
         self.low_db: Floats = self.tables.low
         self.high_db: Floats = self.tables.high
         self.sound_class = self.classes[self.tables.sound] if self.tables.sound >= 0 else None
-        self._expects = f"the model takes rows of levels in dB at {', '.join(map(str, self.tones_hz))} Hz"
+        self._expects = f"the model takes rows of levels in dB at {tones(self.tones_hz)}"
         self._labels = np.array([*self.classes, UNKNOWN])
         self._decide = self._engine(engine, graph)
         self._evaluate: Evaluator = evaluator(self.tables, self.classes) if engine == "table" else self._as_a_batch
 
-        sound = stored["sound"] or {"scatter_db": np.nan, "standoffs_mm": [], "curve_db": []}
+        sound = stored["sound"] or cast(StoredSound, {"scatter_db": np.nan, "standoffs_mm": [], "curve_db": []})
         self.sound_scatter_db = float(sound["scatter_db"])
         knots = len(sound["standoffs_mm"])
         self._standoffs_mm = numbers(sound["standoffs_mm"], (knots,), "standoffs_mm")
@@ -86,7 +101,7 @@ class MicrowaveModel(Model):
         session = Graph(graph, self.document)
 
         def run(levels_db: Floats) -> tuple[Integers, Integers]:
-            # A finite level stays finite as a float32, and an empty batch is more than some operators take.
+            # Clipping keeps a finite level finite as a float32. Some operators fail on an empty batch.
             finite = np.where(np.isinf(levels_db), levels_db, np.clip(levels_db, -1e30, 1e30))
             nearest, reasons = session.run(finite if len(finite) else self.low_db[None], GRAPH_OUTPUTS)
             return nearest[: len(finite)], reasons[: len(finite)]
@@ -102,7 +117,7 @@ class MicrowaveModel(Model):
     def _labels_of(self, nearest: Integers, reasons: Integers) -> Texts:
         codes: Integers = np.maximum(nearest, (reasons != 0) * np.uint8(len(self.classes)))
         labels = np.empty(len(codes), dtype=self._labels.dtype)
-        # In blocks and unchecked, `take` makes no large temporary array, whose fresh pages cost more than the verdicts.
+        # This way `take` needs no large temporary array, which takes longer to allocate than the verdicts take.
         for start in range(0, len(codes), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
             self._labels.take(codes[block], out=labels[block], mode="clip")
@@ -142,20 +157,47 @@ class MicrowaveModel(Model):
         return np.stack([np.interp(wanted_mm, self._standoffs_mm, tone) for tone in self._curve_db.T], axis=-1)
 
     @cached_property
-    def sound_spines_db(self) -> Floats:
-        """(boxes, 2, tones): the ends of a line along the middle of each box of the sound region."""
-        return spines_db(self.tables)
+    def sound_centre_lines_db(self) -> Floats:
+        """(boxes, 2, tones): the two ends, in dB, of the centre line of each box of the sound region."""
+        return centre_lines_db(self.tables)
+
+    sound_spines_db = property(lambda self: self.sound_centre_lines_db)  # SHIM
 
     @cached_property
     def sound_tolerance_db(self) -> float:
-        """How far from the sound curve a reading typically is still `sound`."""
+        """How far a reading may typically be from the sound curve and still be called `sound`."""
         return np.nan if self.sound_class is None else float(np.median(self.tables.half_widths[:, 0]))
 
     def nearest_sound_db(self, batch: ArrayLike) -> Floats:
         """The point of the sound curve that is closest to each row; NaN where there is none."""
-        return closest_on(self.sound_spines_db, self._levels_db(batch))
+        return closest_on(self.sound_centre_lines_db, self._levels_db(batch))
 
     def off_sound_db(self, batch: ArrayLike) -> Floats:
-        """The distance of each row from the sound curve. On sound metal, it grows as the reader drifts."""
+        """The distance in dB of each row from the sound curve. On sound metal, it grows as the instrument drifts."""
         levels_db = self._levels_db(batch)
-        return np.asarray(np.linalg.norm(levels_db - closest_on(self.sound_spines_db, levels_db), axis=1))
+        return np.asarray(np.linalg.norm(levels_db - closest_on(self.sound_centre_lines_db, levels_db), axis=1))
+
+
+class VerdictMap(NamedTuple):
+    x_db: Floats
+    y_db: Floats
+    labels: Texts
+    """Indexed [y, x]."""
+
+
+def verdict_map(model: MicrowaveModel, size: int = 160, extent_db: Floats | None = None) -> VerdictMap | None:
+    """The verdicts on a square grid of the first two tones' levels, for drawing; None if the model has one tone.
+
+    The grid covers `extent_db` (lows, highs), or the model's range. Other tones are set to their levels on sound metal.
+    """
+    if len(model.tones_hz) < 2:
+        return None
+    low_db, high_db = (model.low_db, model.high_db) if extent_db is None else extent_db
+    x_db, y_db = np.linspace(low_db[:2], high_db[:2], size).T
+    levels_db = np.tile(model.tables.centre, (size * size, 1))
+    levels_db[:, :2] = np.stack(np.meshgrid(x_db, y_db), axis=-1).reshape(-1, 2)
+    if len(model.tones_hz) > 2 and model.sound_class is not None:
+        # Scaling the other tones down makes the closest point depend on the first two alone.
+        shrink = np.where(np.arange(len(model.tones_hz)) < 2, 1, 1e-6)
+        levels_db[:, 2:] = (closest_on(model.sound_centre_lines_db * shrink, levels_db * shrink) / shrink)[:, 2:]
+    return VerdictMap(x_db, y_db, model.predict(levels_db).reshape(size, size))

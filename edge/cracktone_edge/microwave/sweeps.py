@@ -64,13 +64,15 @@ class Sweeps:
                 f"levels_db must have a row for each sweep and a column for each of the {len(grid_hz):,} frequencies, "
                 f"and has the shape {levels.shape}"
             )
+        if columns is not None and not hasattr(columns, "items"):
+            raise InputError("columns must map each name to its numbers, as a dict or a DataFrame does")
         texts = {"labels": _texts("labels", labels), "groups": _texts("groups", groups)}
         texts["origins"] = _texts("origins", origins)
         numbers = {} if columns is None else {name: _numbers(name, values) for name, values in columns.items()}
         for name, values in (*texts.items(), *numbers.items()):
             if values is not None and values.shape != (len(levels),):
                 raise InputError(
-                    f"{name} must have one value for each of the {len(levels):,} sweeps, and has the shape {values.shape}"
+                    f"{name} must have one value for each of the {len(levels):,} sweeps, not the shape {values.shape}"
                 )
         vars(self).update(texts, frequencies_hz=grid_hz, levels_db=levels, columns=numbers)
 
@@ -88,7 +90,7 @@ class Sweeps:
     take = __getitem__  # SHIM
 
     def __repr__(self) -> str:
-        labels = "" if self.labels is None else f"; {tally(self.labels)}"
+        labels = "" if self.labels is None or not len(self) else f"; {tally(self.labels)}"
         columns = f"; with {', '.join(self.columns)}" if self.columns else ""
         return f"<Sweeps: {len(self):,} of {describe_grid(self.frequencies_hz)}{labels}{columns}>"
 

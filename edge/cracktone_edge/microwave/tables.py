@@ -1,16 +1,20 @@
-"""The tables that decide a microwave verdict, read from a model's document. docs/microwave-export.md describes them."""
+"""The tables of a microwave model: how they are stored and checked, and the arithmetic that defines them.
 
+`docs/microwave-export.md` describes them for users.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import combinations, pairwise
-from typing import Any
+from functools import cache
+from itertools import combinations, combinations_with_replacement, pairwise
+from typing import Any, TypedDict, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
-from cracktone_edge.microwave.polynomial import terms
-from cracktone_edge.model import Document
+from cracktone_edge.model import ModelDocument
 
 MAX_TONES = 5
 MAX_DEGREE = 3
@@ -19,12 +23,52 @@ MAX_BOXES = 64
 MAX_LEVEL_DB = 1000
 MAX_TONE_HZ = 10**15
 
+MAX_BASIS_FUNCTIONS = 256
+DEPTH, DEPTH_ERROR, STANDOFF = "depth_mm", "depth_error_mm", "standoff_mm"
+
 Numbers = NDArray[Any]
+Value = TypeVar("Value")
+StoredSound = TypedDict(
+    "StoredSound",
+    {
+        "class": int,
+        "centres_db": list[list[float]],
+        "axes": list[list[list[float]]],
+        "half_widths_db": list[list[float]],
+        "standoffs_mm": list[float],
+        "curve_db": list[list[float]],
+        "scatter_db": float,
+    },
+)
+
+
+class StoredEstimator(TypedDict):
+    centres_db: list[list[float]]
+    widths_db: list[float]
+    weights_mm: list[float]
+    mean_mm: float
+    range_mm: list[float]
+    error_mm: float
+    mean_error_mm: float
+
+
+class StoredTables(TypedDict):
+    """The "tables" of a microwave `model.json`."""
+
+    low_db: list[float]
+    high_db: list[float]
+    degree: int
+    boundaries: list[list[float]]
+    sound: StoredSound | None
+    estimates: dict[str, StoredEstimator]
 
 
 @dataclass(frozen=True)
-class Tables:
-    """In dB and floating point, or in thousandths of a dB and integers. The offset of a level is from `centre`."""
+class MicrowaveTables:
+    """All that decides a verdict, as floats in dB or as integers in thousandths of a dB.
+
+    A level's offset is the level minus `centre`. The sound region is a set of boxes around the sound training readings.
+    """
 
     class_count: int
     low: Numbers
@@ -34,13 +78,13 @@ class Tables:
     boundaries: Numbers
     """(pairs of classes, terms): a polynomial in the offsets. Above zero it votes for the first class of its pair."""
     sound: int
-    """The class that is given only inside a box, or -1."""
+    """The index of the sound class, which is given only inside a box; -1 if there is none."""
     axes: Numbers
     """(boxes, tones, tones). A reading is in a box when `floors <= axes @ offsets <= ceilings`."""
     floors: Numbers
     ceilings: Numbers
     shifts: tuple[int, ...] | None = None
-    """In integers, the bits to drop after multiplying by each tone's offset."""
+    """For integer tables: the right shift that follows a multiplication by each tone's offset."""
 
     @property
     def tone_count(self) -> int:
@@ -61,6 +105,7 @@ class Tables:
 
 
 def numbers(values: object, shape: tuple[int, ...], name: str, limit: float = 1e100) -> Floats:
+    """Stored numbers as an array. Raises `InputError` if the shape is wrong or a magnitude is over `limit`."""
     array = np.array(values, dtype=np.float64)
     if (array.size and array.shape != shape) or array.size != np.prod(shape) or not (np.abs(array) <= limit).all():
         raise InputError(f'damaged tables: "{name}" has the wrong shape, or a value out of bounds')
@@ -73,7 +118,7 @@ def _whole(value: object, allowed: range, name: str) -> int:
     return value
 
 
-def read_tones_hz(document: Document) -> tuple[int, ...]:
+def read_tones_hz(document: ModelDocument) -> tuple[int, ...]:
     tones_hz = tuple(_whole(tone, range(1, MAX_TONE_HZ), "each tone") for tone in document["input"]["tones_hz"])
     _whole(len(tones_hz), range(1, MAX_TONES + 1), "the number of tones")
     if any(first >= second for first, second in pairwise(tones_hz)):
@@ -81,7 +126,12 @@ def read_tones_hz(document: Document) -> tuple[int, ...]:
     return tones_hz
 
 
-def read_tables(stored: Document, tone_count: int, class_count: int) -> Tables:
+def tables_of(document: ModelDocument) -> MicrowaveTables:
+    stored = cast(StoredTables, document["tables"])
+    return read_tables(stored, len(document["input"]["tones_hz"]), len(document["classes"]))
+
+
+def read_tables(stored: StoredTables, tone_count: int, class_count: int) -> MicrowaveTables:
     _whole(class_count, range(1, MAX_CLASSES + 1), "the number of classes")
     low, high = (numbers(stored[name], (tone_count,), name, MAX_LEVEL_DB) for name in ("low_db", "high_db"))
     if (high - low < 0.01).any():
@@ -89,12 +139,12 @@ def read_tables(stored: Document, tone_count: int, class_count: int) -> Tables:
     centre = (low + high) / 2
     degree = _whole(stored["degree"], range(1, MAX_DEGREE + 1), "the degree")
     shape = (class_count * (class_count - 1) // 2, len(terms(tone_count, degree)))
-    sound = stored["sound"] or {"centres_db": [], "axes": [], "half_widths_db": []}
+    sound = stored["sound"] or cast(StoredSound, {"centres_db": [], "axes": [], "half_widths_db": []})
     boxes = (_whole(len(sound["axes"]), range(bool(stored["sound"]), MAX_BOXES + 1), "the number of boxes"), tone_count)
     axes = numbers(sound["axes"], (*boxes, tone_count), "axes", 1)
     middles = np.einsum("bat,bt->ba", axes, numbers(sound["centres_db"], boxes, "centres_db", MAX_LEVEL_DB) - centre)
     half_widths = np.abs(numbers(sound["half_widths_db"], boxes, "half_widths_db", 4 * MAX_LEVEL_DB))
-    return Tables(
+    return MicrowaveTables(
         class_count=class_count,
         low=low,
         high=high,
@@ -106,3 +156,88 @@ def read_tables(stored: Document, tone_count: int, class_count: int) -> Tables:
         floors=middles - half_widths,
         ceilings=middles + half_widths,
     )
+
+
+@cache
+def terms(tone_count: int, degree: int) -> dict[tuple[int, ...], int]:
+    """The index of each term of a polynomial, keyed by the tones that it multiplies: (), (0,), (1,), (0, 0), ...
+
+    The order is that of scikit-learn's `PolynomialFeatures`.
+    """
+    named = (term for size in range(degree + 1) for term in combinations_with_replacement(range(tone_count), size))
+    return {term: place for place, term in enumerate(named)}
+
+
+def horner(
+    coefficients: Sequence[Value], tone_count: int, degree: int, add_product: Callable[[Value, int, Value], Value]
+) -> Value:
+    """Horner's rule in any arithmetic, where `add_product(total, tone, factor)` is total + level[tone] * factor.
+
+    The engines and the exports all take their order of operations from here, so that they round alike.
+    """
+    places = terms(tone_count, degree)
+    totals = list(coefficients)
+    for term, place in reversed(places.items()):
+        if term:
+            parent = places[term[:-1]]
+            totals[parent] = add_product(totals[parent], term[-1], totals.pop(place))
+    return totals[0]
+
+
+def centre_lines_db(tables: MicrowaveTables) -> Floats:
+    """(boxes, 2, tones): the two ends of each box's centre line, which runs along its last and longest axis."""
+    half_widths_db, centres_db = tables.half_widths, tables.centre + tables.box_offsets
+    margins_db = half_widths_db[:, :1] if tables.tone_count > 1 else 0
+    reaches_db = tables.axes[:, -1] * (half_widths_db[:, -1:] - margins_db)
+    return np.stack([centres_db - reaches_db, centres_db + reaches_db], axis=1)
+
+
+def closest_on(segments_db: Floats, levels_db: Floats) -> Floats:
+    """The point of any segment that is closest to each row, or NaN for a row that is not finite."""
+    closest_db = np.full(levels_db.shape, np.nan)
+    if not len(segments_db):
+        return closest_db
+    starts, steps = segments_db[:, 0], segments_db[:, 1] - segments_db[:, 0]
+    squared_lengths = np.maximum((steps**2).sum(axis=1), 1e-12)
+    usable = np.flatnonzero((np.abs(levels_db) <= MAX_LEVEL_DB).all(axis=1))
+    for rows in np.split(usable, range(4096, len(usable), 4096)):
+        offsets = levels_db[rows, None] - starts
+        along = np.clip((offsets * steps).sum(axis=2) / squared_lengths, 0, 1)[..., None] * steps
+        best = ((offsets - along) ** 2).sum(axis=2).argmin(axis=1)
+        closest_db[rows] = starts[best] + along[np.arange(len(rows)), best]
+    return closest_db
+
+
+def radial_basis(levels_db: Floats, centres_db: Floats, widths_db: Floats) -> Floats:
+    """(rows, centres): the Gaussian radial basis function of each centre, at each row."""
+    scaled, centres = levels_db / widths_db, centres_db / widths_db
+    return np.asarray(np.exp(scaled @ centres.T - ((scaled**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1)) / 2))
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """Depth or stand-off from the levels: a sum of radial basis functions, clipped to the range seen in training."""
+
+    centres_db: Floats
+    widths_db: Floats
+    weights_mm: Floats
+    mean_mm: float
+    range_mm: Floats
+    error_mm: float
+    """Nine in ten held-out estimates were this close."""
+
+    @classmethod
+    def read(cls, stored: StoredEstimator, tone_count: int) -> "Estimator":
+        count = min(len(stored["weights_mm"]), MAX_BASIS_FUNCTIONS)
+        return cls(
+            numbers(stored["centres_db"], (count, tone_count), "centres_db", 1e4),
+            np.maximum(numbers(stored["widths_db"], (tone_count,), "widths_db"), 1e-3),
+            numbers(stored["weights_mm"], (count,), "weights_mm"),
+            float(stored["mean_mm"]),
+            numbers(stored["range_mm"], (2,), "range_mm"),
+            float(stored["error_mm"]),
+        )
+
+    def __call__(self, levels_db: Floats) -> Floats:
+        sums_mm = self.mean_mm + radial_basis(levels_db, self.centres_db, self.widths_db) @ self.weights_mm
+        return np.asarray(np.minimum(np.maximum(sums_mm, self.range_mm[0]), self.range_mm[1]))

@@ -9,7 +9,7 @@ _HZ_PER = {"hz": 1, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
 
 
 def frequencies_hz(text: str) -> list[float]:
-    """A unit on the last one serves for all. With none, a number is hertz, or gigahertz if it is under 1000."""
+    """Read a list or a range. The last unit applies to bare numbers; with no unit, those under 1000 are GHz."""
     matches = [_FREQUENCY.fullmatch(part) for part in re.split(r"\.\.|[,:-]", text.lower())]
     parts = [(float(match[1]), match[2]) for match in matches if match]
     if len(parts) < len(matches):

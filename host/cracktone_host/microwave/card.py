@@ -1,4 +1,7 @@
-"""The model card: one page that says what a model does, how well, and what it is valid for."""
+"""What a model does, how well, and what it is valid for: as a page (the model card), and as text for a terminal."""
+
+import textwrap
+from itertools import compress
 
 import numpy as np
 from matplotlib import colormaps
@@ -7,14 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from cracktone_edge.arrays import Floats
-from cracktone_edge.microwave.model import MicrowaveModel
-from cracktone_edge.microwave.verdict_map import verdict_map
-from cracktone_edge.model import UNKNOWN
-from cracktone_host.microwave.detection import probability, trials
-from cracktone_host.microwave.printout import tone_count_table
-from cracktone_host.microwave.quality import gigahertz
-from cracktone_host.microwave.training_set import TrainingSet, evenly, tone_columns
-from cracktone_host.microwave.validation import HeldOut
+from cracktone_edge.microwave.model import MicrowaveModel, verdict_map
+from cracktone_edge.model import UNKNOWN, Detection, ModelDocument, Quality
+from cracktone_edge.units import tones
+from cracktone_host.microwave.dataset import TrainingSet, evenly, tone_columns
+from cracktone_host.microwave.pod import probability, trials
+from cracktone_host.microwave.validation import HeldOut, percent
 from cracktone_host.page import Page, new_figure
 
 _SOUND_COLOUR = "#0072b2"
@@ -36,28 +37,29 @@ def card(model: MicrowaveModel, data: TrainingSet, held_out: HeldOut | None) -> 
         page.text(limit)
 
     page.heading("Tones")
-    page.figure(_sweeps_figure(model, data), f"The tones, {gigahertz(model.tones_hz)}, on training sweeps.{source}")
+    page.figure(_sweeps_figure(model, data), f"Training sweeps. Dashed lines mark {tones(model.tones_hz)}.{source}")
     page.heading("Boundary")
-    further = " Further tones are as sound metal would have them." if len(model.tones_hz) > 2 else ""
-    page.figure(_boundary_figure(model, data), f"Verdicts as shading, under the training readings.{further}{source}")
+    further = " The other tones are set to their levels on sound metal." if len(model.tones_hz) > 2 else ""
+    caption = f"The shading is the model's verdict, and the dots are the training readings.{further}{source}"
+    page.figure(_boundary_figure(model, data), caption)
 
-    if held_out is not None:
-        validation = quality["validation"]
+    if held_out is not None and (validation := quality["validation"]):
         page.heading("Validation")
         page.text(
-            f"{validation['rows']} sweeps were held out in {validation['folds']} folds of whole groups. The tones and "
-            f"every fit were made again in each fold, at: {'; '.join(map(gigahertz, validation['fold_tones_hz']))}."
+            f"{validation['rows']} sweeps were held out, a whole group at a time, in {validation['folds']} folds. "
+            "Training was repeated without each fold, and chose these tones: "
+            f"{'; '.join(map(tones, validation['fold_tones_hz']))}."
         )
         page.table(
-            ["Truly", *(f"Called {name}" for name in (*model.classes, UNKNOWN))],
+            ["True label", *(f"Called {name}" for name in (*model.classes, UNKNOWN))],
             ([name, *counts] for name, counts in zip(model.classes, validation["confusion"], strict=True)),
         )
-        page.table(*tone_count_table(quality))
-        if quality["detection"]:
+        page.table(*_tone_count_table(quality))
+        if fit := quality["detection"]:
             page.heading("Probability of detection")
             page.figure(
-                _detection_figure(model, held_out),
-                f'Held-out flaws, each counted once. "Unknown" does not count as found.{source}',
+                _detection_figure(fit, held_out),
+                f'Each dot is a flaw held out of training. A verdict of "unknown" does not count as found.{source}',
             )
     page.heading("Training data")
     page.table(["Label", "Sweeps"], provenance["sweeps"].items())
@@ -69,9 +71,7 @@ def card(model: MicrowaveModel, data: TrainingSet, held_out: HeldOut | None) -> 
 def _colours(model: MicrowaveModel) -> dict[str, tuple[float, float, float]]:
     others = [name for name in model.classes if name != model.sound_class]
     colours = {name: to_rgb(_OTHER_COLOURS[place % len(_OTHER_COLOURS)]) for place, name in enumerate(others)}
-    return {name: colours.get(name, to_rgb(_SOUND_COLOUR)) for name in model.classes} | {
-        UNKNOWN: to_rgb(_UNKNOWN_COLOUR)
-    }
+    return dict.fromkeys(model.classes, to_rgb(_SOUND_COLOUR)) | colours | {UNKNOWN: to_rgb(_UNKNOWN_COLOUR)}
 
 
 def _add_legend(figure: Figure, model: MicrowaveModel, names: tuple[str, ...]) -> None:
@@ -99,7 +99,7 @@ def _boundary_figure(model: MicrowaveModel, data: TrainingSet) -> Figure:
     extent_db = np.array([some.levels_db.min(axis=0) - room_db, some.levels_db.max(axis=0) + room_db])
     verdicts = verdict_map(model, 400, extent_db)
     figure = new_figure(8, 3 if verdicts is None else 6)
-    axes = figure.subplots(subplot_kw={"xlabel": f"Level at {gigahertz(model.tones_hz[:1])}, dB"})
+    axes = figure.subplots(subplot_kw={"xlabel": f"Level at {tones(model.tones_hz[:1])}, dB"})
     if verdicts is None:
         labels = model.predict(np.linspace(extent_db[0], extent_db[1], 800))[None]
         heights: Floats = some.targets.astype(np.float64) + np.resize(np.linspace(-0.3, 0.3, 17), len(some))
@@ -107,7 +107,7 @@ def _boundary_figure(model: MicrowaveModel, data: TrainingSet) -> Figure:
         axes.set_yticks(range(len(model.classes)), model.classes)
     else:
         labels, heights, (bottom, top) = verdicts.labels, some.levels_db[:, 1], extent_db[:, 1]
-        axes.set_ylabel(f"Level at {gigahertz(model.tones_hz[1:2])}, dB")
+        axes.set_ylabel(f"Level at {tones(model.tones_hz[1:2])}, dB")
     names, codes = np.unique(labels, return_inverse=True)
     shades = 0.7 + 0.3 * np.array([colours[name] for name in names])
     edges = (extent_db[0, 0], extent_db[1, 0], bottom, top)
@@ -117,8 +117,7 @@ def _boundary_figure(model: MicrowaveModel, data: TrainingSet) -> Figure:
     return figure
 
 
-def _detection_figure(model: MicrowaveModel, held_out: HeldOut) -> Figure:
-    fit = model.document["quality"]["detection"]
+def _detection_figure(fit: Detection, held_out: HeldOut) -> Figure:
     figure = new_figure()
     axes = figure.subplots(subplot_kw={"xlabel": "Depth, mm", "ylabel": "Share found", "ylim": (-0.04, 1.04)})
     axes.scatter(*trials(*held_out.flaw_hits()), s=10, color=_OTHER_COLOURS[0], alpha=0.6, label="one flaw")
@@ -126,8 +125,32 @@ def _detection_figure(model: MicrowaveModel, held_out: HeldOut) -> Figure:
     depths_mm = np.linspace(shallowest_mm, deepest_mm, 200)
     axes.plot(depths_mm, probability(fit, depths_mm), color="black", label="fitted curve")
     axes.axhline(0.9, color=_UNKNOWN_COLOUR, linewidth=1)
-    for key, name, style in (("a90_mm", "a90", ":"), ("a90_95_mm", "a90/95", "--")):
-        if fit[key] is not None:
-            axes.axvline(fit[key], color=_SOUND_COLOUR, linestyle=style, label=f"{name}: {fit[key]:g} mm")
+    for depth_mm, name, style in ((fit["a90_mm"], "a90", ":"), (fit["a90_95_mm"], "a90/95", "--")):
+        if depth_mm is not None:
+            axes.axvline(depth_mm, color=_SOUND_COLOUR, linestyle=style, label=f"{name}: {depth_mm:g} mm")
     axes.legend(loc="center right")
     return figure
+
+
+def _tone_count_table(quality: Quality) -> tuple[list[str], list[list[str]]]:
+    """The header and rows of the held-out figures for each number of tones. Empty columns are left out."""
+    rows = [["Tones", "Right", "Flaws called sound", "Flaws unknown", "Sound not called sound", "At"]]
+    for entry in quality.get("by_tone_count", []):
+        shares = (entry["balanced_accuracy"], entry["missed"], entry["flaws_unknown"], entry["false_calls"])
+        rows.append([str(len(entry["tones_hz"])), *map(percent, shares), tones(entry["tones_hz"])])
+    shown = [cell != percent(None) for cell in rows[-1]]
+    header, *rows = (list(compress(row, shown)) for row in rows)
+    return header, rows
+
+
+def printout(document: ModelDocument) -> str:
+    quality = document["quality"]
+    lines = [f"Tones: {tones(document['input']['tones_hz'])}"]
+    lines += [textwrap.fill(sentence, 100) for sentence in dict.fromkeys([quality["summary"], *quality["capability"]])]
+    header, rows = _tone_count_table(quality)
+    if len(rows) > 1:
+        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+        lines += ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows))]
+    limits = [textwrap.fill(f"- {limit}", 100, subsequent_indent="  ") for limit in quality["limits"]]
+    lines += ["", "Valid for", *limits]
+    return "\n".join(lines)

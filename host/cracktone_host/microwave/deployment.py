@@ -9,17 +9,19 @@ from cracktone_edge.calibration import Gate, open_gate, standalone
 from cracktone_edge.calibration.gate import microwave_model
 from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.model import UNKNOWN, Model
-from cracktone_host.microwave.export_micropython import source
+from cracktone_host.microwave.export import micropython_source
 
 _ROUNDING_DB = 0.005
 
 
 def deploy(board: Board, model: Model) -> Gate:
+    """Store the model on the board, and return the calibration used. If its verdicts differ, erase it and raise."""
     model = microwave_model(board, model)
     if model.sound_class is None:
         raise InputError("the model has no class for sound metal, and the board's lights show only sound or not")
     gate = open_gate(board, model)
-    board.store(standalone.BLOB_NAME, standalone.program(source(model.document), model, gate.correction).encode())
+    program = standalone.program(micropython_source(model.document), model, gate.correction)
+    board.store(standalone.BLOB_NAME, program.encode())
     if gate.calibration:
         raw_db = gate.calibration.raw_db + gate.zero_db
     else:

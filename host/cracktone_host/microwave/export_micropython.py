@@ -1,8 +1,5 @@
-"""A microwave model as one MicroPython module with no imports."""
+# SHIM
+# ruff: noqa
+from cracktone_host.microwave.export import micropython_source
 
-from cracktone_edge.model import Document
-from cracktone_host.microwave.export_values import render
-
-
-def source(document: Document) -> str:
-    return render("model.py.jinja", document, "({factor} * {offset} >> {shift})", ascii)
+source = micropython_source

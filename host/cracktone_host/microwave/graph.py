@@ -1,4 +1,4 @@
-"""The ONNX graph: skl2onnx makes the monomials, and the vote and the tests for `unknown` are added to them."""
+"""The ONNX graph. skl2onnx makes the polynomial's terms; the vote and the tests for `unknown` are added here."""
 
 import numpy as np
 import onnx
@@ -9,8 +9,8 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from cracktone_edge.microwave.decision import Reason
 from cracktone_edge.microwave.model import GRAPH_OUTPUTS
-from cracktone_edge.microwave.tables import Tables, read_tables
-from cracktone_edge.model import UNKNOWN, Document
+from cracktone_edge.microwave.tables import MicrowaveTables, tables_of
+from cracktone_edge.model import UNKNOWN, ModelDocument
 from cracktone_edge.onnx_graph import INPUT_NAME
 from cracktone_host.trained import ONNX_OPSETS
 
@@ -23,7 +23,7 @@ class _Nodes:
         self.constants: list[TensorProto] = []
 
     def add(self, operator: str, *inputs: object, output: str = "", **attributes: object) -> str:
-        """An input is another node's name, or a constant."""
+        """Add a node, and return its output's name. An input is the name of another output, or a constant."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         output = output or f"{operator.lower()}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))  # type: ignore[arg-type]
@@ -46,10 +46,10 @@ class _Nodes:
         return self.add("Cast", counts, to=TensorProto.BOOL)
 
 
-def graph(document: Document) -> onnx.ModelProto:
-    """Past its float32 input it works in float64, as a cubic's terms nearly cancel at the boundary."""
-    tone_count = len(document["input"]["tones_hz"])
-    tables = read_tables(document["tables"], tone_count, len(document["classes"]))
+def graph(document: ModelDocument) -> onnx.ModelProto:
+    """The input is float32, but the graph computes in float64, as a cubic's terms nearly cancel at the boundary."""
+    tables = tables_of(document)
+    tone_count = tables.tone_count
     nodes = _Nodes()
     levels = nodes.add("Cast", INPUT_NAME, to=TensorProto.DOUBLE)
     raised = nodes.add("Where", nodes.add("GreaterOrEqual", levels, tables.low), levels, tables.low)
@@ -87,9 +87,9 @@ def graph(document: Document) -> onnx.ModelProto:
     return model
 
 
-def _vote(nodes: _Nodes, tables: Tables, monomials: str) -> str:
+def _vote(nodes: _Nodes, tables: MicrowaveTables, monomials: str) -> str:
     boundaries, pairs = tables.boundaries, tables.pairs
-    if not pairs:  # one class wins against itself
+    if not pairs:  # with only one class, a dummy vote always chooses it
         boundaries, pairs = np.zeros((1, boundaries.shape[1])), [(0, 0)]
     firsts, seconds = np.eye(tables.class_count, dtype=np.float32)[np.array(pairs).T]
     above = nodes.add("Greater", nodes.add("MatMul", monomials, boundaries[:, 1:].T), -boundaries[:, 0])
@@ -98,7 +98,7 @@ def _vote(nodes: _Nodes, tables: Tables, monomials: str) -> str:
     return nodes.add("ArgMax", votes, axis=1, keepdims=0, output=GRAPH_OUTPUTS[0])
 
 
-def _reason(nodes: _Nodes, tables: Tables, levels: str, nearest: str) -> str:
+def _reason(nodes: _Nodes, tables: MicrowaveTables, levels: str, nearest: str) -> str:
     reason: object = int(Reason.NONE)
     if tables.sound >= 0:
         along = nodes.add("MatMul", _OFFSETS, tables.axes.reshape(-1, tables.tone_count).T)

@@ -1,57 +1,193 @@
-"""Fitting the classifier at given tones: the sound region, and the simplest SVM that does the job."""
+"""The classifier at given tones: the sound region, and the simplest polynomial SVM that does the job."""
 
-import warnings
+import math
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from sklearn import config_context
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.decision import decide
-from cracktone_host.microwave.assembly import Classifier
-from cracktone_host.microwave.folding import ScaledSvm
-from cracktone_host.microwave.reader import Reader
-from cracktone_host.microwave.sound_region import Box, sound_region
-from cracktone_host.microwave.threats import Threats
-from cracktone_host.microwave.training_set import TrainingSet
+from cracktone_edge.microwave.tables import (
+    MAX_DEGREE,
+    MAX_LEVEL_DB,
+    MicrowaveTables,
+    StoredSound,
+    StoredTables,
+    read_tables,
+    terms,
+)
+from cracktone_host.microwave.dataset import NoiseModel, TrainingSet
+from cracktone_host.microwave.sound_region import (
+    Box,
+    HardNegatives,
+    hard_negatives,
+    positions_of,
+    sound_region,
+)
 
 _MAX_ROWS = 1500
 _MAX_ITERATIONS = 100_000
-_SHAKEN_ROWS = 2000
+_NOISY_ROWS = 2000
 _MISS_COST, _FALSE_CALL_COST, _UNKNOWN_FLAW_COST = 3.0, 2.0, 0.3
 _COST_PER_TERM = 0.25
-"""In wrong specimens: what each term of the polynomial must save."""
+"""Each term of the polynomial must save this many wrongly judged specimens."""
+_LEAST_ROOM_DB = 6
 
 
-class _Setting(NamedTuple):
+class _Hyperparameters(NamedTuple):
     degree: int
     penalty: float
     sound_weight: float = 1.0
 
 
-_LADDER = (_Setting(1, 1), _Setting(1, 30), _Setting(2, 3), _Setting(3, 3))
-# Flaws lie on both sides of a bent curve. Its boxes stop most misses, so the SVM can afford to side with sound metal.
-_LADDER_ALONG_A_CURVE = (_Setting(3, 3, 10), _Setting(3, 50, 10))
-
-# libsvm's answer at the limit of iterations is judged like any other.
-warnings.filterwarnings("ignore", "Solver terminated early", ConvergenceWarning)
+_CANDIDATES = (_Hyperparameters(1, 1), _Hyperparameters(1, 30), _Hyperparameters(2, 3), _Hyperparameters(3, 3))
+# Flaws lie on both sides of a bent sound curve. The boxes stop most misses there, so sound rows get more weight.
+_CANDIDATES_FOR_A_CURVE = (_Hyperparameters(3, 3, 10), _Hyperparameters(3, 50, 10))
 
 
-def fit_classifier(data: TrainingSet, sound_positions: Floats, threats: Threats, reader: Reader) -> Classifier:
-    boxes = sound_region(data.levels_db[data.is_sound], sound_positions, reader, threats) if data.sound >= 0 else []
+class _QuietSvc(SVC):  # type: ignore[misc]
+    """Does not warn on reaching its limit of iterations, as such a fit is scored like any other.
+
+    A warnings filter would change the whole process, and `catch_warnings` is not safe in the validation's threads.
+    """
+
+    def _warn_from_fit_status(self) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class ScaledSvm:
+    """A fitted SVC whose input is `levels_db * gains + biases`."""
+
+    svm: SVC
+    gains: Floats
+    biases: Floats
+
+    @classmethod
+    def of(cls, pipeline: Pipeline) -> "ScaledSvm":
+        biases, stepped = pipeline[:-1].transform(np.repeat([[0.0], [1.0]], pipeline.n_features_in_, axis=1))
+        return cls(pipeline[-1], stepped - biases, biases)
+
+
+def folded(scaled: ScaledSvm, centre_db: Floats) -> tuple[int, Floats]:
+    """Expand the SVM into plain polynomials in `level - centre_db`, one for each pair of classes.
+
+    Returns the degree, and a row of coefficients for each pair. A polynomial is positive for the first of its pair.
+    """
+    svm, tone_count = scaled.svm, len(centre_db)
+    if svm.kernel not in ("linear", "poly") or (svm.kernel == "poly" and not 1 <= svm.degree <= MAX_DEGREE):
+        raise InputError(f"only a linear SVM, or a polynomial one up to degree {MAX_DEGREE}, can be stored as a model")
+    degree, gamma, constant = (1, 1.0, 0.0) if svm.kernel == "linear" else (svm.degree, svm._gamma, svm.coef0)
+    # Each support vector's kernel is (base + slopes . offsets) ** degree, which the multinomial theorem spreads out.
+    bases = gamma * svm.support_vectors_ @ (centre_db * scaled.gains + scaled.biases) + constant
+    slopes = gamma * svm.support_vectors_ * scaled.gains
+    kernels = np.column_stack(
+        [
+            _orderings(term, degree) * bases ** (degree - len(term)) * slopes[:, list(term)].prod(axis=1)
+            for term in terms(tone_count, degree)
+        ]
+    )
+    owners = np.repeat(np.arange(len(svm.classes_)), svm.n_support_)
+    boundaries = np.array(
+        [
+            (svm.dual_coef_[second - 1] * (owners == first) + svm.dual_coef_[first] * (owners == second)) @ kernels
+            for first, second in combinations(range(len(svm.classes_)), 2)
+        ]
+    )
+    boundaries[:, 0] += svm.intercept_
+    # With two classes, scikit-learn turns libsvm's sign round.
+    return degree, -boundaries if len(svm.classes_) == 2 else boundaries
+
+
+def _orderings(term: tuple[int, ...], degree: int) -> float:
+    return math.perm(degree, len(term)) / math.prod(map(math.factorial, Counter(term).values()))
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """The fitted SVM and sound region, which together decide a verdict."""
+
+    data: TrainingSet
+    """The training rows, at the tones."""
+    svm: ScaledSvm | None
+    boxes: list[Box]
+
+    def stored(self) -> StoredTables:
+        """The tables, still without the sound curve and the estimates, which decide no verdict."""
+        low_db, high_db = self._range_db()
+        degree, boundaries = folded(self.svm, (low_db + high_db) / 2) if self.svm else (1, np.empty((0, 0)))
+        sound: StoredSound = {
+            "class": self.data.sound,
+            "centres_db": [box.centre_db.round(3).tolist() for box in self.boxes],
+            "axes": [box.axes.round(6).tolist() for box in self.boxes],
+            "half_widths_db": [box.half_widths_db.round(4).tolist() for box in self.boxes],
+            "standoffs_mm": [],
+            "curve_db": [],
+            "scatter_db": 0.0,
+        }
+        return {
+            "low_db": low_db.tolist(),
+            "high_db": high_db.tolist(),
+            "degree": degree,
+            "boundaries": boundaries.tolist(),
+            "sound": sound if self.boxes else None,
+            "estimates": {},
+        }
+
+    @cached_property
+    def tables(self) -> MicrowaveTables:
+        return read_tables(self.stored(), len(self.data.frequencies_hz), len(self.data.classes))
+
+    def _range_db(self) -> tuple[Floats, Floats]:
+        """The levels to accept. A resonance can dip far below those seen; a much higher level means a faulty unit."""
+        low_db, high_db = self.data.levels_db.min(axis=0), self.data.levels_db.max(axis=0)
+        span_db = high_db - low_db
+        if self.boxes:
+            reaches_db = np.array([box.half_widths_db @ np.abs(box.axes) for box in self.boxes])
+            centres_db = np.array([box.centre_db for box in self.boxes])
+            low_db = np.minimum(low_db - np.maximum(span_db / 2, _LEAST_ROOM_DB), (centres_db - reaches_db).min(axis=0))
+            high_db = np.maximum(high_db + np.maximum(span_db / 20, 0.5), (centres_db + reaches_db).max(axis=0))
+        else:
+            room_db = np.maximum(span_db, _LEAST_ROOM_DB)
+            low_db, high_db = low_db - room_db, high_db + room_db
+        low_db, high_db = np.floor(low_db * 10) / 10, np.ceil(high_db * 10) / 10
+        return np.maximum(low_db, -MAX_LEVEL_DB), np.minimum(high_db, MAX_LEVEL_DB)
+
+
+def with_sound_region(pipeline: Pipeline, at_tones: TrainingSet) -> Classifier:
+    """Add a sound region to a pipeline of a scaler and an SVM that was fitted on `at_tones`."""
+    sound = at_tones.take(at_tones.is_sound)
+    boxes = []
+    if len(sound):
+        positions = positions_of(sound.levels_db, sound.standoffs_mm)
+        boxes = sound_region(sound.levels_db, positions, NoiseModel(), hard_negatives(at_tones, positions))
+    return Classifier(at_tones, ScaledSvm.of(pipeline), boxes)
+
+
+def fit_classifier(
+    data: TrainingSet, sound_positions: Floats, negatives: HardNegatives, noise: NoiseModel
+) -> Classifier:
+    """Fit the sound region, then SVMs of rising complexity, and keep the one of least cost on noisy rows."""
+    boxes = sound_region(data.levels_db[data.is_sound], sound_positions, noise, negatives) if data.sound >= 0 else []
     if len(data.classes) == 1:
         return Classifier(data, None, boxes)
     some = data.at_most(_MAX_ROWS // len(data.classes))
-    shaken = _shaken(some, reader)
+    noisy = _with_noise(some, noise)
     specimens = len(np.unique(some.groups * len(data.classes) + some.targets))
     evidence = max(specimens, len(some) / 4)
     best: tuple[float, Classifier] | None = None
-    for setting in _LADDER_ALONG_A_CURVE if len(boxes) > 3 else _LADDER:
-        classifier = Classifier(data, _fit_svm(some, boxes, reader, setting), boxes)
+    for setting in _CANDIDATES_FOR_A_CURVE if len(boxes) > 3 else _CANDIDATES:
+        classifier = Classifier(data, _fit_svm(some, boxes, noise, setting), boxes)
         terms = classifier.tables.boundaries.shape[1]
-        cost = _cost(classifier, shaken)
+        cost = _cost(classifier, noisy)
         score = cost + (_COST_PER_TERM * terms + np.log10(setting.penalty) / 4) / evidence
         if best is None or score < best[0]:
             best = (score, classifier)
@@ -61,23 +197,21 @@ def fit_classifier(data: TrainingSet, sound_positions: Floats, threats: Threats,
     return best[1]
 
 
-def _fit_svm(data: TrainingSet, boxes: list[Box], reader: Reader, setting: _Setting) -> ScaledSvm:
+def _fit_svm(data: TrainingSet, boxes: list[Box], noise: NoiseModel, setting: _Hyperparameters) -> ScaledSvm:
     levels_db, targets = data.levels_db, data.targets
-    if len(boxes) > 1:  # the curve between the sound specimens is sound too
-        spines_db = [
-            box.centre_db + end * box.axes[-1] * np.ptp(box.half_widths_db) for box in boxes for end in (-1, 0, 1)
-        ]
-        levels_db, targets = np.vstack([levels_db, spines_db]), np.append(targets, [data.sound] * len(spines_db))
+    if len(boxes) > 1:  # the centre lines between the sound specimens are sound too
+        on_db = [box.centre_db + end * box.axes[-1] * np.ptp(box.half_widths_db) for box in boxes for end in (-1, 0, 1)]
+        levels_db, targets = np.vstack([levels_db, on_db]), np.append(targets, [data.sound] * len(on_db))
     weights = len(targets) / len(data.classes) / np.bincount(targets)
     if boxes:
         weights[data.sound] *= setting.sound_weight
-    # A unit is the same number of each tone's scatter, so the SVM's margin is a margin against that scatter.
+    # Each tone is scaled by its own scatter, so the SVM's margin is measured against that scatter.
     own = data.is_sound if len(boxes) == 1 else np.ones(len(data), dtype=bool)
     scatter = [data.levels_db[own & (data.targets == target)].var(axis=0) for target in np.unique(data.targets[own])]
-    units_db = np.sqrt(np.mean(scatter, axis=0) + reader.variance)
-    gains = 1 / units_db / np.sqrt(np.mean((levels_db.var(axis=0) + reader.variance) / units_db**2))
+    units_db = np.sqrt(np.mean(scatter, axis=0) + noise.variance)
+    gains = 1 / units_db / np.sqrt(np.mean((levels_db.var(axis=0) + noise.variance) / units_db**2))
     biases = -levels_db.mean(axis=0) * gains
-    svm = SVC(
+    svm = _QuietSvc(
         kernel="poly",
         degree=setting.degree,
         C=setting.penalty,
@@ -89,12 +223,12 @@ def _fit_svm(data: TrainingSet, boxes: list[Box], reader: Reader, setting: _Sett
         return ScaledSvm(svm.fit(levels_db * gains + biases, targets, weights[targets]), gains, biases)
 
 
-def _shaken(data: TrainingSet, reader: Reader) -> TrainingSet:
-    """The rows again and again under the reader's noise and drift, so that a narrow margin shows as errors."""
-    copies = data.take(np.resize(np.arange(len(data)), _SHAKEN_ROWS))
+def _with_noise(data: TrainingSet, noise: NoiseModel) -> TrainingSet:
+    """Copies of the rows with the instrument's noise and drift added, so that a narrow margin shows as errors."""
+    copies = data.take(np.resize(np.arange(len(data)), _NOISY_ROWS))
     random = np.random.default_rng(0)
-    copies.levels_db[:] += random.normal(0, reader.noise_db, copies.levels_db.shape)
-    copies.levels_db[:] += random.normal(0, reader.drift_db, (len(copies), 1))
+    copies.levels_db[:] += random.normal(0, noise.noise_db, copies.levels_db.shape)
+    copies.levels_db[:] += random.normal(0, noise.drift_db, (len(copies), 1))
     return copies
 
 

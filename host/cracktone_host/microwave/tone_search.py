@@ -1,27 +1,137 @@
-"""Choosing tones together: every pair is tried, and further tones are added and exchanged one at a time."""
+"""Choosing the tones together: every pair is tried, and further tones are added and exchanged one at a time.
 
-from collections.abc import Iterable
+A set of tones is scored by its risk of confusing two classes, from their distance in units of scatter, noise and drift.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from itertools import combinations
 
 import numpy as np
 from scipy.ndimage import convolve1d, uniform_filter1d
 
 from cracktone_edge.arrays import Floats, Integers
-from cracktone_host.microwave.margins import Margins
-from cracktone_host.microwave.reader import Reader
-from cracktone_host.microwave.threats import Threats
-from cracktone_host.microwave.training_set import TrainingSet
+from cracktone_host.microwave.dataset import NoiseModel, TrainingSet
+from cracktone_host.microwave.sound_region import HardNegatives, sound_curve
 
+_CURVE_PIECES = 48
+# Squared distances are counted in bytes, which makes the search over all pairs several times quicker.
+_SQUARED_SIGMAS_PER_STEP = 4
+_MAX_STEPS = 127
+_ROUGH_STRIDE = 9
+_BYTES_PER_BLOCK = 2**20
+_KEPT_CORRELATION = 0.85
+"""Shrinkage of the correlation between tones. Errors that cancel exactly in one sitting may not in the next."""
+_WEIGHT_AMONG_FLAWS = 0.05
 MAX_CANDIDATES = 256
 _PROMISING_SHARE = 0.08
-_MIN_POINTS_TO_BLUR = 50
+_MIN_POINTS_TO_SMOOTH = 50
+# The risk falls slowly with distance, so that wide margins can still be ranked and near misses still count.
+_RISK_OF_STEPS = (1 / (1 + (np.sqrt(np.arange(256) * _SQUARED_SIGMAS_PER_STEP) / 4) ** 5)).astype(np.float32)
+
+
+def _risk_between_classes(sigmas: Floats) -> Floats:
+    return 1 / (1 + (sigmas / 2) ** 3)
+
+
+class _FlawsAgainstSound:
+    """The distance of each hard negative from the sound curve. Flaws lie all around it, so their mean says little."""
+
+    def __init__(self, data: TrainingSet, positions: Floats, negatives: HardNegatives, noise: NoiseModel) -> None:
+        placed = np.isfinite(positions)
+        curve = sound_curve(data.levels_db[data.is_sound][placed], positions[placed])
+        step_db = np.sqrt(((curve.residuals_db**2).mean(axis=0) + noise.variance) / 2 * _SQUARED_SIGMAS_PER_STEP)
+        levels = np.ascontiguousarray((negatives.levels_db / step_db).T, dtype=np.float32)
+        size = -(-len(curve.positions) // _CURVE_PIECES)
+        pieces = [
+            (path / step_db)[start : start + size + 1].astype(np.float32)
+            for path in np.split(curve.levels_db, np.flatnonzero(np.diff(curve.stretches)) + 1)
+            for start in range(0, max(len(path) - 1, 1), size)
+        ]
+        steps_of_pieces = np.empty((len(pieces), *levels.shape), dtype=np.uint8)
+        gaps = np.empty_like(levels)
+        for steps, piece in zip(steps_of_pieces, pieces, strict=True):
+            np.maximum(levels, piece.min(axis=0)[:, None], out=gaps)
+            np.minimum(gaps, piece.max(axis=0)[:, None], out=gaps)
+            gaps -= levels
+            gaps *= gaps
+            gaps += 0.5
+            steps[:] = np.minimum(gaps, _MAX_STEPS, out=gaps)
+        weights = negatives.weights.astype(np.float32)
+        self._exact = (steps_of_pieces, weights)
+        self._rough = (
+            np.ascontiguousarray(steps_of_pieces[..., ::_ROUGH_STRIDE]),
+            weights[::_ROUGH_STRIDE] * _ROUGH_STRIDE,
+        )
+        # If all distances are too large for a byte, the flaws closest to sound metal break the tie.
+        gaps_db = np.abs(
+            negatives.levels_db - np.clip(negatives.levels_db, curve.levels_db.min(0), curve.levels_db.max(0))
+        )
+        self._clearances = np.quantile(gaps_db / step_db, 0.05, axis=0) ** 2
+
+    def risks(self, chosen: Sequence[int], further: slice, rough: bool) -> Floats:
+        steps, weights = self._rough if rough else self._exact
+        so_far = np.minimum(steps[:, chosen].sum(axis=1, dtype=np.uint16), _MAX_STEPS).astype(np.uint8)
+        steps = steps[:, further]
+        size = max(_BYTES_PER_BLOCK // steps[0].size, 1)
+        blocks = (steps[at : at + size] + so_far[at : at + size, None] for at in range(0, len(steps), size))
+        closest = reduce(np.minimum, (block.min(axis=0) for block in blocks))
+        clearances = self._clearances[further] + self._clearances[list(chosen)].sum()
+        return np.asarray(_RISK_OF_STEPS.take(closest) @ weights / (1 + clearances / _MAX_STEPS))
+
+
+class _ClassAgainstClass:
+    """Fisher's distance between each pair of classes, under their own scatter."""
+
+    def __init__(self, data: TrainingSet, noise: NoiseModel) -> None:
+        clouds = [data.levels_db[data.targets == target] for target in np.unique(data.targets)]
+        means_db = np.array([cloud.mean(axis=0) for cloud in clouds])
+        scatters = np.array([np.atleast_2d(np.cov(cloud, rowvar=False, bias=True)) for cloud in clouds])
+        # The scatter of a small class is shrunk towards the mean scatter of all classes.
+        own = np.array([len(cloud) / (len(cloud) + 10) for cloud in clouds])[:, None, None]
+        scatters = own * scatters + (1 - own) * scatters.mean(axis=0)
+        identity = np.eye(means_db.shape[1])
+        self._scatters = scatters * np.maximum(identity, _KEPT_CORRELATION) + noise.covariance(len(identity))
+        self._first, self._second = np.array(list(combinations(range(len(clouds)), 2))).T
+        self._gaps_db = means_db[self._first] - means_db[self._second]
+        self._variances = self._pooled(np.diagonal(self._scatters, axis1=1, axis2=2))
+
+    def _pooled(self, of_class: Floats) -> Floats:
+        return (of_class[self._first] + of_class[self._second]) / 2
+
+    def risks(self, chosen: Sequence[int], further: slice, rough: bool) -> Floats:
+        gaps_db, variances = self._gaps_db[:, further], self._variances[:, further]
+        so_far: Floats = np.zeros((1, 1))
+        if chosen:
+            rows = self._pooled(self._scatters[:, chosen])
+            whitening = np.linalg.inv(np.linalg.cholesky(rows[:, :, chosen]))
+            shared, known = whitening @ rows[:, :, further], whitening @ self._gaps_db[:, chosen, None]
+            gaps_db = gaps_db - (shared * known).sum(axis=1)
+            variances = np.maximum(variances - (shared**2).sum(axis=1), 1e-12)
+            so_far = (known**2).sum(axis=1)
+        return np.asarray(_risk_between_classes(np.sqrt(so_far + gaps_db**2 / variances)).mean(axis=0))
+
+
+class Margins:
+    def __init__(self, data: TrainingSet, sound_positions: Floats, negatives: HardNegatives, noise: NoiseModel) -> None:
+        self._parts: list[tuple[float, _FlawsAgainstSound | _ClassAgainstClass]] = []
+        if data.sound >= 0:
+            self._parts.append((1, _FlawsAgainstSound(data, sound_positions, negatives, noise)))
+        if len(data.classes) - (data.sound >= 0) > 1:
+            weight = _WEIGHT_AMONG_FLAWS if data.sound >= 0 else 1
+            self._parts.append((weight, _ClassAgainstClass(data.take(~data.is_sound), noise)))
+
+    def risks(self, chosen: Sequence[int], further: slice = slice(None), rough: bool = False) -> Floats:
+        """The risk of the chosen frequencies together with each further one in turn. Less is better."""
+        return np.asarray(sum(weight * part.risks(chosen, further, rough) for weight, part in self._parts))
 
 
 def choose_tones(
-    data: TrainingSet, sound_positions: Floats, threats: Threats, reader: Reader, counts: Iterable[int]
+    data: TrainingSet, sound_positions: Floats, negatives: HardNegatives, noise: NoiseModel, counts: Iterable[int]
 ) -> dict[int, Integers]:
-    """For each number of tones, their columns, rising."""
-    candidates = _candidates(data, reader)
-    margins = Margins(data.at(candidates), sound_positions, threats.at(candidates), reader)
+    """For each number of tones in `counts`, the columns of the best tones, in rising order."""
+    candidates = _candidates(data, noise)
+    margins = Margins(data.at(candidates), sound_positions, negatives.at(candidates), noise)
     counts = list(counts)
     chosen = {1: [_best_further(margins, [])]}
     for count in range(2, max(counts) + 1):
@@ -29,23 +139,23 @@ def choose_tones(
     return {count: np.sort(candidates[chosen[count]]) for count in counts}
 
 
-def _candidates(data: TrainingSet, reader: Reader) -> Integers:
-    """Of a fine sweep, the most telling point in each narrow band, so that no sharp resonance is lost."""
+def _candidates(data: TrainingSet, noise: NoiseModel) -> Integers:
+    """The columns to search. Of a fine sweep, each narrow band gives the point that best separates the classes."""
     points = len(data.frequencies_hz)
     if points <= MAX_CANDIDATES:
         return np.arange(points)
     clouds = [data.levels_db[data.targets == target] for target in np.unique(data.targets)]
     between = np.var([cloud.mean(axis=0) for cloud in clouds], axis=0)
-    within = np.mean([cloud.var(axis=0) for cloud in clouds], axis=0) + reader.variance
+    within = np.mean([cloud.var(axis=0) for cloud in clouds], axis=0) + noise.variance
     merits = uniform_filter1d(between / within, 1 + 2 * (points // MAX_CANDIDATES // 8))
     bands = np.array_split(np.arange(points), MAX_CANDIDATES)
     return np.array([band[merits[band].argmax()] for band in bands])
 
 
-def _blurred(risks: Floats) -> Floats:
-    """Tones are judged with their neighbours: resonances drift, and a lone lucky point is an accident of the sample."""
+def _smoothed_log(risks: Floats) -> Floats:
+    """Log risks, averaged over neighbouring frequencies: resonances drift, and one good point alone may be luck."""
     logs = np.log(np.maximum(risks, 1e-30))
-    if len(logs) >= _MIN_POINTS_TO_BLUR:
+    if len(logs) >= _MIN_POINTS_TO_SMOOTH:
         for axis in range(logs.ndim):
             logs = convolve1d(logs, [0.25, 0.5, 0.25], axis=axis, mode="nearest")
     return np.asarray(logs)
@@ -61,13 +171,13 @@ def _best_pair(margins: Margins, points: int) -> list[int]:
         seconds = np.flatnonzero(promising[first])
         span = slice(seconds[0], seconds[-1] + 1)
         risks[first, span] = risks[span, first] = margins.risks([first], span)
-    scores = _blurred(risks)
+    scores = _smoothed_log(risks)
     scores[np.tril_indices(points)] = np.inf
     return list(divmod(int(scores.argmin()), points))
 
 
 def _best_further(margins: Margins, chosen: list[int]) -> int:
-    scores = _blurred(margins.risks(chosen))
+    scores = _smoothed_log(margins.risks(chosen))
     scores[chosen] = np.inf
     return int(scores.argmin())
 

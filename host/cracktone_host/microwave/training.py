@@ -1,44 +1,100 @@
-"""The default training: choose the tones, fit the classifier, and find out how far it can be trusted."""
+"""Training a microwave model: choose the tones, fit the classifier and the estimates, and validate the result."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import product
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from cracktone_edge.arrays import Integers
+from cracktone_edge.arrays import Floats, Integers
 from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.model import MicrowaveModel
 from cracktone_edge.microwave.sweeps import Sweeps
-from cracktone_edge.microwave.tables import MAX_TONES
-from cracktone_edge.model import Document, Provenance
+from cracktone_edge.microwave.tables import (
+    MAX_TONES,
+    StoredEstimator,
+    StoredTables,
+    centre_lines_db,
+    closest_on,
+    radial_basis,
+)
+from cracktone_edge.model import ModelDocument, Provenance, Quality
 from cracktone_edge.readers import read_sweeps
 from cracktone_edge.readers.options import DEFAULTS, ReadOptions
 from cracktone_edge.readers.sources import Paths
-from cracktone_host.microwave.assembly import Classifier, complete_tables, trained_model
-from cracktone_host.microwave.quality import assess, with_lift_off
-from cracktone_host.microwave.settings import Settings
-from cracktone_host.microwave.sound_curve import positions_of
-from cracktone_host.microwave.svm import fit_classifier
-from cracktone_host.microwave.threats import threats_in
-from cracktone_host.microwave.tone_search import choose_tones
-from cracktone_host.microwave.training_set import (
+from cracktone_host.microwave.dataset import (
     LIFTED,
+    NoiseModel,
     TrainingSet,
+    evenly,
+    farthest_points,
+    grouped_folds,
     is_lifted,
     is_simulated,
     tone_columns,
     training_set,
     within_band,
 )
-from cracktone_host.microwave.validation import HeldOut, cross_validate
+from cracktone_host.microwave.sound_region import hard_negatives, positions_of, sound_curve
+from cracktone_host.microwave.svm import Classifier, fit_classifier
+from cracktone_host.microwave.tone_search import choose_tones
+from cracktone_host.microwave.validation import HeldOut, add_lift_off, assess, cross_validate
 from cracktone_host.trained import TrainedModel
 
-__all__ = ["Settings", "train"]
+if TYPE_CHECKING:
+    import onnx
+
 _THREAD_POOLS = ThreadpoolController()
+_CURVE_KNOTS = 97
+# For the estimates of depth and stand-off. The widths are in standard deviations of each tone's level.
+_BASIS_FUNCTIONS = 32
+_WIDTHS = (0.4, 0.8, 1.6, 3.2)
+_RIDGES = (1e-3, 3e-2, 1.0)
+_MIN_ROWS_TO_ESTIMATE = 10
+_MAX_ROWS_PER_CLASS = 3000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The choices for microwave training. A value out of range raises `InputError`.
+
+    Args:
+        tone_count: How many tones to choose, from 1 to 5.
+        tones_hz: Use these tones instead of searching.
+        band_hz: Choose the tones between these two frequencies.
+        sound_label: The label of sound metal, if it is not `sound` or a plain synonym.
+        noise_db: The standard deviation of the instrument's noise on each level.
+        drift_db: The standard deviation of its gain, which moves all levels together.
+        validate: Cross-validate the model. False is quicker, and gives no figures.
+        unit, surface, flaws: Your description of what the model is valid for. Cards and reports print it.
+    """
+
+    tone_count: int = 2
+    tones_hz: Sequence[float] | None = None
+    band_hz: tuple[float, float] | None = None
+    sound_label: str | None = None
+    noise_db: float = NoiseModel.noise_db
+    drift_db: float = NoiseModel.drift_db
+    validate: bool = True
+    unit: str = ""
+    surface: str = ""
+    flaws: str = ""
+
+    def __post_init__(self) -> None:
+        count = self.tone_count if self.tones_hz is None else len(self.tones_hz)
+        if not 1 <= count <= MAX_TONES:
+            raise InputError(f"a model takes 1 to {MAX_TONES} tones, not {count}")
+        if not (0.001 <= self.noise_db <= 10 and 0 <= self.drift_db <= 10):
+            raise InputError("the instrument's noise must be from 0.001 to 10 dB, and its drift from 0 to 10 dB")
+
+    @property
+    def noise(self) -> NoiseModel:
+        return NoiseModel(self.noise_db, self.drift_db)
 
 
 def train_microwave(
@@ -92,62 +148,71 @@ def _required(sweeps: object) -> Sweeps:
 def _train_by_the_paper(sweeps: Sweeps, settings: Settings, provenance: Provenance) -> TrainedModel:
     from cracktone_host.microwave.paper import recipe  # the default method does not need its libraries
 
-    if settings.tones_hz is not None or settings.reader != Settings().reader:
+    if settings.tones_hz is not None or settings.noise != NoiseModel():
         raise InputError("the paper's recipe ranks the tones itself, so it takes no list of tones, noise or drift")
     trained = recipe.train(within_band(sweeps, settings.band_hz), settings.tone_count, settings=settings)
-    return with_origin(trained, sweeps, provenance)
+    _add_origin(trained.document, sweeps, provenance)
+    return trained
 
 
-def train(
-    sweeps: Sweeps, settings: Settings | None = None, provenance: Mapping[str, object] | None = None
-) -> TrainedModel:
+def train(sweeps: Sweeps, settings: Settings | None = None, provenance: Provenance | None = None) -> TrainedModel:
+    """Train and validate a model on labelled sweeps, by the default method.
+
+    `provenance` is stored with the model, such as `{"simulated": True}`. The result has `model` and `save(folder)`.
+    Raises `InputError` if the sweeps cannot train a model.
+    """
     # The matrices are small, so BLAS's threads cost more than they save; the folds use the cores instead.
     with _THREAD_POOLS.limit(limits=1, user_api="blas"):
         return _train(_required(sweeps), settings or Settings(), provenance or {})
 
 
-def _train(sweeps: Sweeps, settings: Settings, provenance: Mapping[str, object]) -> TrainedModel:
+def _train(sweeps: Sweeps, settings: Settings, provenance: Provenance) -> TrainedModel:
     data = training_set(within_band(sweeps, settings.band_hz), settings.sound_label)
     given = _given_columns(data, settings)
     if given is not None:
         settings = replace(settings, tone_count=len(given))
-    count = settings.tone_count
+    count, noise = settings.tone_count, settings.noise
     every_count = settings.validate and given is None
-    counts = list(range(1, min(MAX_TONES, len(data.frequencies_hz)) + 1)) if every_count else [count]
+    counts = range(1, min(MAX_TONES, len(data.frequencies_hz)) + 1) if every_count else [count]
 
-    search = _Search(data, settings, given, counts)
-    classifier = search.classifier(count)
+    def search(rows: TrainingSet) -> tuple[dict[int, Integers], Callable[[Integers], Classifier]]:
+        """The columns for each number of tones, and a function that fits the classifier at given columns."""
+        positions = positions_of(rows.levels_db[rows.is_sound], rows.standoffs_mm[rows.is_sound])
+        negatives = hard_negatives(rows, positions)
+        chosen = choose_tones(rows, positions, negatives, noise, counts) if given is None else {count: given}
+        return chosen, lambda columns: fit_classifier(rows.at(columns), positions, negatives.at(columns), noise)
+
+    def fit_fold(rows: TrainingSet) -> dict[int, tuple[Integers, Classifier]]:
+        chosen, fit = search(rows)
+        return {n: (columns, fit(columns)) for n, columns in chosen.items()}
+
+    chosen, fit = search(data)
+    classifier = fit(chosen[count])
     tables = complete_tables(classifier)
-    held_out = {}
-    if settings.validate:
-        held_out = cross_validate(data, partial(_fit, settings=settings, given=given, counts=counts))
-    tones_hz = {n: data.at(columns).tones_hz for n, columns in search.columns.items()}
+    held_out = cross_validate(data, fit_fold) if settings.validate else {}
+    tones_hz = {n: data.at(columns).tones_hz for n, columns in chosen.items()}
     quality = assess(data, settings, tones_hz, held_out, tables["estimates"], sweeps.groups is not None)
-    quality = with_lift_off(quality, classifier)
-    reader = {"noise_db": settings.noise_db, "drift_db": settings.drift_db}
+    add_lift_off(quality, classifier)
     valid_for = {"unit": settings.unit, "surface": settings.surface, "flaws": settings.flaws}
-    trained = trained_model(classifier.data, tables, "default", quality, {"reader": reader, "valid_for": valid_for})
-    trained = with_origin(trained, sweeps, provenance)
+    facts: Provenance = {"reader": asdict(noise), "valid_for": valid_for}
+    trained = trained_model(classifier.data, tables, "default", quality, facts)
+    _add_origin(trained.document, sweeps, provenance)
     return replace(trained, make_card=partial(_card, trained, data, held_out.get(count)))
 
 
-def with_origin(trained: TrainedModel, sweeps: Sweeps, provenance: Mapping[str, object]) -> TrainedModel:
-    """With what its document should say of the whole sweeps that it came from."""
-    document, grid_hz = dict(trained.document), sweeps.frequencies_hz
+def _add_origin(document: ModelDocument, sweeps: Sweeps, provenance: Provenance) -> None:
+    """Record the count of each label, the frequency grid, and whether the sweeps were simulated."""
+    grid_hz, quality = sweeps.frequencies_hz, document["quality"]
     labels, counts = np.unique(np.where(is_lifted(sweeps), LIFTED, np.asarray(sweeps.labels)), return_counts=True)
-    facts: Document = {"sweeps": dict(zip(labels.tolist(), counts.tolist(), strict=True))}
+    document["provenance"]["sweeps"] = dict(zip(labels.tolist(), counts.tolist(), strict=True))
     if is_simulated(sweeps):
-        facts["simulated"] = True
-    document["provenance"] = document["provenance"] | facts | dict(provenance)
+        document["provenance"]["simulated"] = True
+    document["provenance"].update(provenance)
     if len(grid_hz) > MAX_TONES:
-        grid = {"start_hz": round(float(grid_hz[0])), "stop_hz": round(float(grid_hz[-1])), "points": len(grid_hz)}
-        document["input"] = document["input"] | {"grid": grid}
+        start_hz, stop_hz = round(float(grid_hz[0])), round(float(grid_hz[-1]))
+        document["input"]["grid"] = {"start_hz": start_hz, "stop_hz": stop_hz, "points": len(grid_hz)}
     if document["provenance"].get("simulated"):
-        quality = document["quality"]
-        summary = f"{quality['summary']} The data is simulated."
-        capability = [summary if sentence == quality["summary"] else sentence for sentence in quality["capability"]]
-        document["quality"] = quality | {"summary": summary, "capability": capability}
-    return replace(trained, document=document)
+        quality["summary"] = quality["capability"][0] = f"{quality['summary']} The data is simulated."
 
 
 def _card(trained: TrainedModel, data: TrainingSet, held_out: HeldOut | None) -> str:
@@ -158,7 +223,7 @@ def _card(trained: TrainedModel, data: TrainingSet, held_out: HeldOut | None) ->
 
 
 def _given_columns(data: TrainingSet, settings: Settings) -> Integers | None:
-    """None if the tones are to be searched for."""
+    """The columns of the tones if the settings or the data leave no choice, and None if they must be searched for."""
     points = len(data.frequencies_hz)
     if len(data.classes) == 1 and data.sound < 0:
         raise InputError(
@@ -170,7 +235,7 @@ def _given_columns(data: TrainingSet, settings: Settings) -> Integers | None:
             raise InputError("two of the given tones fall on the same point of the sweeps")
         return columns
     if points < settings.tone_count:
-        raise InputError(f"{settings.tone_count} tones need as many frequencies, and the sweeps have {points}")
+        raise InputError(f"the sweeps have {points} frequencies, too few to choose {settings.tone_count} tones from")
     if points == settings.tone_count:
         return np.arange(points)
     if len(data.classes) == 1:
@@ -181,27 +246,96 @@ def _given_columns(data: TrainingSet, settings: Settings) -> Integers | None:
     return None
 
 
-class _Search:
-    """What is learnt from the whole sweeps: the tones, and what fitting a classifier at them needs."""
-
-    def __init__(self, data: TrainingSet, settings: Settings, given: Integers | None, counts: list[int]) -> None:
+def complete_tables(classifier: Classifier) -> StoredTables:
+    """The classifier's tables, with the sound curve by stand-off and the estimates of depth and stand-off added."""
+    data, stored = classifier.data, classifier.stored()
+    if stored["sound"]:
         sound = data.take(data.is_sound)
-        self._data, self._reader = data, settings.reader
-        self._positions = positions_of(sound.levels_db, sound.standoffs_mm)
-        self._threats = threats_in(data, self._positions)
-        self.columns = (
-            choose_tones(data, self._positions, self._threats, self._reader, counts)
-            if given is None
-            else {len(given): given}
-        )
-
-    def classifier(self, count: int) -> Classifier:
-        columns = self.columns[count]
-        return fit_classifier(self._data.at(columns), self._positions, self._threats.at(columns), self._reader)
+        noted = sound.take(np.isfinite(sound.standoffs_mm))
+        stored["sound"]["scatter_db"] = _scatter_db(classifier, sound)
+        if len(noted) >= 5:
+            curve = sound_curve(noted.levels_db, noted.standoffs_mm)
+            least_mm, most_mm = noted.standoffs_mm.min(), noted.standoffs_mm.max()
+            knots_mm = np.unique(np.linspace(least_mm, most_mm, _CURVE_KNOTS).round(5))
+            curve_db = np.column_stack([np.interp(knots_mm, curve.positions, tone) for tone in curve.levels_db.T])
+            stored["sound"] |= {"standoffs_mm": knots_mm.tolist(), "curve_db": curve_db.round(3).tolist()}
+    return stored | {"estimates": _fit_estimators(data)}
 
 
-def _fit(
-    data: TrainingSet, settings: Settings, given: Integers | None, counts: list[int]
-) -> dict[int, tuple[Integers, Classifier]]:
-    search = _Search(data, settings, given, counts)
-    return {count: (columns, search.classifier(count)) for count, columns in search.columns.items()}
+def _scatter_db(classifier: Classifier, sound: TrainingSet) -> float:
+    held_db = sound.levels_db[np.any([box.holds(sound.levels_db) for box in classifier.boxes], axis=0)]
+    offsets_db = held_db - closest_on(centre_lines_db(classifier.tables), held_db)
+    return max(round(float(np.sqrt((offsets_db**2).sum(axis=1).mean())), 4), 0.001)
+
+
+def trained_model(
+    data: TrainingSet, tables: StoredTables, method: str, quality: Quality, provenance: Provenance
+) -> TrainedModel:
+    """A model that is ready to save, from its tables and its training rows at the tones."""
+    document: ModelDocument = {
+        "kind": "microwave",
+        "method": method,
+        "classes": list(data.classes),
+        "input": {"tones_hz": data.tones_hz, "unit": "dB"},
+        "tables": dict(tables),
+        "quality": quality,
+        "provenance": provenance.copy(),
+    }
+    rows_db = data.at_most(150 // len(data.classes)).levels_db
+    strays_db = rows_db[evenly(len(rows_db), 12)] + np.resize([1, -1, -1], len(data.frequencies_hz))
+    candidates_db = np.vstack([rows_db, np.add(tables["low_db"], -10), strays_db])
+    return TrainedModel(document, candidates_db, partial(_graph, document))
+
+
+def _graph(document: ModelDocument) -> "onnx.ModelProto":
+    from cracktone_host.microwave.graph import graph  # onnx and skl2onnx take a second to import
+
+    return graph(document)
+
+
+def _fit_estimators(data: TrainingSet) -> dict[str, StoredEstimator]:
+    data = data.at_most(_MAX_ROWS_PER_CLASS)
+    wanted = {
+        "depth": (data.depths_mm, ~data.is_sound & (data.depths_mm > 0)),
+        "standoff_over_flaw": (data.standoffs_mm, ~data.is_sound),
+        "standoff_over_sound": (data.standoffs_mm, data.is_sound),
+    }
+    estimators = {}
+    for key, (values_mm, rows) in wanted.items():
+        rows = rows & np.isfinite(values_mm)
+        if rows.sum() >= _MIN_ROWS_TO_ESTIMATE and np.ptp(values_mm[rows]) > 0:
+            estimators[key] = _fit_estimator(data.levels_db[rows], values_mm[rows], data.groups[rows])
+    return estimators
+
+
+def _ridge_weights(features: Floats, targets: Floats, ridge: float) -> Floats:
+    return np.linalg.solve(features.T @ features + ridge * np.eye(features.shape[1]), features.T @ targets)
+
+
+def _fit_estimator(levels_db: Floats, values_mm: Floats, groups: Integers) -> StoredEstimator:
+    """Ridge regression on radial basis functions. It is tuned on held-out groups or, given one group, on values."""
+    spreads_db = np.maximum(levels_db.std(axis=0), 0.1)
+    centres_db = levels_db[farthest_points(levels_db / spreads_db, _BASIS_FUNCTIONS)].round(3)
+    folds = grouped_folds(np.zeros(len(groups)), groups if np.ptp(groups) else values_mm, 5)
+    mean_mm, range_mm = values_mm.mean(), (values_mm.min(), values_mm.max())
+    features = {width: radial_basis(levels_db, centres_db, (width * spreads_db).round(3)) for width in _WIDTHS}
+
+    def errors_mm(width: float, ridge: float) -> Floats:
+        estimates_mm = np.empty(len(values_mm))
+        for held in folds:
+            rest, rest_mm = np.delete(features[width], held, axis=0), np.delete(values_mm, held)
+            weights_mm = _ridge_weights(rest, rest_mm - rest_mm.mean(), ridge)
+            estimates_mm[held] = rest_mm.mean() + features[width][held] @ weights_mm
+        return np.abs(np.clip(estimates_mm, *range_mm) - values_mm)
+
+    trials = {setting: errors_mm(*setting) for setting in product(_WIDTHS, _RIDGES)}
+    width, ridge = min(trials, key=lambda setting: trials[setting].mean())
+    return {
+        "centres_db": centres_db.tolist(),
+        "widths_db": (width * spreads_db).round(3).tolist(),
+        "weights_mm": _ridge_weights(features[width], values_mm - mean_mm, ridge).round(5).tolist(),
+        "mean_mm": round(float(mean_mm), 5),
+        "range_mm": list(map(float, range_mm)),
+        "error_mm": round(float(np.quantile(trials[width, ridge], 0.9)), 3),
+        "mean_error_mm": round(float(trials[width, ridge].mean()), 3),
+    }

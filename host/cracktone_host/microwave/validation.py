@@ -1,24 +1,39 @@
-"""Verdicts on whole groups held out, with the tone search and every fit inside the folds."""
+"""Cross-validation on whole groups, and the figures and sentences that say how far a model can be trusted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
+from sklearn.metrics import confusion_matrix
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_edge.microwave.decision import decide
-from cracktone_edge.model import Document
+from cracktone_edge.microwave.sweeps import SOUND
+from cracktone_edge.microwave.tables import StoredEstimator
+from cracktone_edge.model import HeldOutFigures, Quality
 from cracktone_edge.parallel import parallel_map
-from cracktone_host.microwave.assembly import Classifier
-from cracktone_host.microwave.folds import grouped_folds
-from cracktone_host.microwave.training_set import TrainingSet, evenly
+from cracktone_host.microwave.dataset import TrainingSet, evenly, grouped_folds
+from cracktone_host.microwave.pod import detection, detection_statement
+from cracktone_host.microwave.svm import Classifier
+
+if TYPE_CHECKING:
+    from cracktone_host.microwave.training import Settings
+
 
 FOLDS = 5
+_LEAST_ACCURACY = 0.9
+_LEAST_ACCURACY_WITH_SOUND = 0.85
+"""Lower, since a flaw called `unknown` reduces the accuracy but is not passed as sound."""
+_FEWEST_HELD_OUT = 10
+_MOST_MISSED = 0.05
+_TOO_MANY_FALSE_CALLS = 0.1
+_COUNTS = ("", "one tone", "two tones", "three tones", "four tones", "five tones")
 Method = Callable[[TrainingSet], dict[int, tuple[Integers, Classifier]]]
-"""For each number of tones, their columns and the classifier."""
+"""A training method. For each number of tones, it gives the tones' columns and the classifier."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +43,13 @@ class HeldOut:
     data: TrainingSet
     nearest: Integers
     labels: Integers
-    """A class, or the number of classes for `unknown`."""
+    """The index of a class. `unknown` is the index after the last class."""
     fold_tones_hz: list[list[int]]
 
     def confusion(self) -> Integers:
         """(classes, classes + 1): the count of each verdict for each true class."""
-        counts = np.zeros((len(self.data.classes), len(self.data.classes) + 1), dtype=np.int64)
-        np.add.at(counts, (self.data.targets, self.labels), 1)
-        return counts
+        verdicts = range(len(self.data.classes) + 1)
+        return np.asarray(confusion_matrix(self.data.targets, self.labels, labels=verdicts)[:-1])
 
     def flaw_hits(self) -> tuple[Floats, Integers, Flags]:
         """The depth and group of each reading of a flaw of known depth, and whether it was called a flaw."""
@@ -44,8 +58,7 @@ class HeldOut:
         hits = (self.labels != data.sound) & (self.labels != len(data.classes))
         return data.depths_mm[flaws], data.groups[flaws], hits[flaws]
 
-    def figures(self) -> Document:
-        """Shares from 0 to 1; None where the data cannot give one."""
+    def figures(self) -> HeldOutFigures:
         data, unknown = self.data, self.labels == len(self.data.classes)
         flaws = ~data.is_sound & (data.sound >= 0)
         return {
@@ -78,14 +91,14 @@ def _without(data: TrainingSet, held: Integers) -> TrainingSet:
 
 
 def cross_validate(data: TrainingSet, method: Method) -> dict[int, HeldOut]:
-    """For each number of tones that the method tries. Empty if no group can be spared."""
+    """The held-out verdicts for each number of tones that `method` tries. Empty if no group can be held out."""
     folds = _folds(data)
     fits = list(parallel_map(lambda held: method(_without(data, held)), folds, "Validating", threads=True))
     return {count: held_out_by(data, folds, [fit[count] for fit in fits]) for count in (fits[0] if fits else ())}
 
 
 def held_out_by(data: TrainingSet, folds: list[Integers], fits: list[tuple[Integers, Classifier]]) -> HeldOut:
-    """Each fold's rows, judged at the columns and by the classifier that were fitted without them."""
+    """Judge each fold's rows with the tones and the classifier that were fitted without them."""
     nearest, labels = [], []
     for held, (columns, classifier) in zip(folds, fits, strict=True):
         classes, reasons = decide(classifier.tables, data.levels_db[:, columns][held])
@@ -97,7 +110,7 @@ def held_out_by(data: TrainingSet, folds: list[Integers], fits: list[tuple[Integ
 
 
 def whole_sweep_accuracy(data: TrainingSet) -> float:
-    """What a radial-basis SVM makes of every frequency, on the same folds: whether any tones could do the job."""
+    """The held-out accuracy of an RBF SVM on whole sweeps. It shows whether any choice of tones could be enough."""
     data = data.at(evenly(len(data.frequencies_hz), 256))
     targets, answers = [], []
     for held in _folds(data):
@@ -106,3 +119,150 @@ def whole_sweep_accuracy(data: TrainingSet) -> float:
         targets.append(data.targets[held])
         answers.append(svm.predict(data.levels_db[held]))
     return balanced_accuracy(np.concatenate(targets), np.concatenate(answers))
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _is_weak(figures: HeldOutFigures) -> bool:
+    if figures["false_calls"] is None:
+        return bool(figures["balanced_accuracy"] < _LEAST_ACCURACY)
+    return bool(
+        figures["balanced_accuracy"] < _LEAST_ACCURACY_WITH_SOUND
+        or (figures["missed"] or 0) > _MOST_MISSED
+        or figures["false_calls"] >= _TOO_MANY_FALSE_CALLS
+    )
+
+
+def assess(
+    data: TrainingSet,
+    settings: "Settings",
+    tones_hz: dict[int, list[int]],
+    held_out: dict[int, HeldOut],
+    estimates: Mapping[str, StoredEstimator],
+    has_groups: bool,
+) -> Quality:
+    """The figures and sentences that a model stores about itself. `tones_hz` and `held_out` are keyed by tone count."""
+    count = settings.tone_count
+    quality: Quality = {"weak": False, "summary": "This model was not validated.", "capability": [], "limits": []}
+    quality |= {"validation": None, "detection": None, "by_tone_count": [], "whole_sweep_accuracy": None}
+    if own := held_out.get(count):
+        figures = own.figures()
+        quality["validation"] = {**figures, "confusion": own.confusion().tolist(), "fold_tones_hz": own.fold_tones_hz}
+        quality["by_tone_count"] = [{"tones_hz": tones_hz[n], **held_out[n].figures()} for n in sorted(held_out)]
+        quality["weak"] = _is_weak(figures)
+        if quality["weak"] and len(data.classes) > 1 and len(data.frequencies_hz) > max(held_out):
+            quality["whole_sweep_accuracy"] = whole_sweep_accuracy(data)
+        quality["detection"] = detection(*own.flaw_hits())
+        quality["summary"] = summary = _summary(data, count, figures, quality)
+        if np.bincount(own.data.targets).max() < _FEWEST_HELD_OUT and not quality["weak"]:
+            quality |= {"weak": True, "summary": f"Weak: too few sweeps were held out to test this model. {summary}"}
+    elif settings.validate:
+        quality["weak"] = True
+        quality["summary"] = (
+            "Weak: this model could not be tested, because holding out any group leaves too few sweeps of some label. "
+            "Record each label in at least two groups (specimens or sittings)."
+        )
+    quality["capability"] = _capability(data, quality, estimates)
+    quality["limits"] = _limits(data, settings, quality, has_groups)
+    return quality
+
+
+def add_lift_off(quality: Quality, classifier: Classifier) -> None:
+    """Say how the model reads a lifted probe, and mark it weak if it calls lifted training sweeps sound."""
+    data, limit = classifier.data, "Lift-off: a lifted probe often reads as a flaw."
+    if data.sound < 0:
+        return
+    if not len(data.lifted_db):
+        quality["limits"].append(f"{limit} It may also read as sound, as the training data had no lifted sweeps.")
+        return
+    nearest, reasons = decide(classifier.tables, data.lifted_db)
+    passed = int(((nearest == data.sound) & (reasons == 0)).sum())
+    found = f"{passed} of the {len(nearest)} lifted training sweeps were called sound."
+    quality["limits"].append(f"{limit} {found}")
+    if passed > len(nearest) / 100 and not quality["weak"]:
+        quality["weak"] = True
+        quality["summary"] = quality["capability"][0] = f"Weak: {found} {quality['summary']}"
+
+
+def _summary(data: TrainingSet, count: int, figures: HeldOutFigures, quality: Quality) -> str:
+    if len(data.classes) == 1:
+        kept = f"{percent(figures['false_calls'])} of held-out sound readings were not called sound"
+        return f"{'Weak: ' * quality['weak']}Trained on sound parts only, so no detection rate is claimed; {kept}."
+    found = f"{percent(figures['balanced_accuracy'])} of verdicts were right (each label counting equally)"
+    if figures["missed"] is not None:
+        found += (
+            f", {percent(figures['missed'])} of flaws were called sound, and "
+            f"{percent(figures['false_calls'])} of sound readings were not called sound"
+        )
+    if not quality["weak"]:
+        return f"With {_COUNTS[count]}, on sweeps held out of training, {found}."
+    others = [entry for entry in quality["by_tone_count"] if len(entry["tones_hz"]) > count]
+    gains = [f"{_COUNTS[len(entry['tones_hz'])]} {percent(entry['balanced_accuracy'])}" for entry in others]
+    if quality["whole_sweep_accuracy"] is not None:
+        gains.append(f"the whole sweep {percent(quality['whole_sweep_accuracy'])}")
+    enough = next((len(entry["tones_hz"]) for entry in others if not _is_weak(entry)), None)
+    summary = (
+        f"Weak: {_COUNTS[count]} {'do' if count > 1 else 'does'} not suffice. On sweeps held out of training, {found}."
+    )
+    if gains:
+        summary += f" Share of verdicts right with more tones: {', '.join(gains)}."
+    return summary + (f" Train again with --tones {enough}." if enough else "")
+
+
+def _capability(data: TrainingSet, quality: Quality, estimates: Mapping[str, StoredEstimator]) -> list[str]:
+    sentences = [quality["summary"]]
+    if len(data.classes) == 1:
+        sentences.append('The model has never seen a flaw, so its only verdicts are "sound" and "unknown".')
+    if (fit := quality["detection"]) and (validation := quality["validation"]):
+        sentences.append(f"{detection_statement(fit)} The false-call rate was {percent(validation['false_calls'])}.")
+    for key, subject in (
+        ("depth", "depth"),
+        ("standoff_over_sound", "stand-off over sound metal"),
+        ("standoff_over_flaw", "stand-off over a flaw"),
+    ):
+        if key in estimates:
+            error_mm = estimates[key]["error_mm"]
+            sentences.append(f"Nine in ten estimates of {subject} were right to within {error_mm:.2g} mm.")
+    return sentences
+
+
+def _span_mm(values_mm: Floats) -> str:
+    least, most = f"{values_mm.min():.3g}", f"{values_mm.max():.3g}"
+    return f"{least} mm" if least == most else f"{least}-{most} mm"
+
+
+def _limits(data: TrainingSet, settings: "Settings", quality: Quality, has_groups: bool) -> list[str]:
+    standoffs_mm = data.standoffs_mm[np.isfinite(data.standoffs_mm) & (data.is_sound | (data.sound < 0))]
+    depths_mm = data.depths_mm[~data.is_sound & (data.depths_mm > 0)]
+    limits = [
+        f"Unit: {settings.unit or 'the one that recorded the training sweeps'}. "
+        "Any other unit must first be calibrated with cracktone board calibrate.",
+        f"Surface and coating: {settings.surface or 'those of the training specimens'}. "
+        "Paint can change a reading more than a crack does.",
+        f"Stand-off: {_span_mm(standoffs_mm) if len(standoffs_mm) else 'the same as in training (not recorded)'}.",
+    ]
+    if data.sound < 0:
+        limits.append(
+            "No label means sound metal, so an unfamiliar reading may be given the nearest label instead of unknown. "
+            "Name the sound label with --sound."
+        )
+    elif data.classes[data.sound].casefold() != SOUND:
+        limits.append(f'The label "{data.classes[data.sound]}" is treated as sound metal.')
+    if data.sound >= 0 and len(data.classes) > 1:
+        limits.append(
+            f"Flaws: {settings.flaws or 'of the kind and direction of those in training'}"
+            f"{f', {_span_mm(depths_mm)} deep' if len(depths_mm) else ''}. "
+            "A flaw at 90 degrees to these gives far less signal, so scan twice, at right angles."
+        )
+    if validation := quality["validation"]:
+        if not has_groups:
+            limits.append(
+                "The sweeps have no groups, so the figures may be too good if a specimen was read repeatedly."
+            )
+        if validation["rows"] < len(data):
+            limits.append(
+                f"Only {validation['rows']} of {len(data)} sweeps could be tested, as one label has too few groups."
+            )
+    return limits

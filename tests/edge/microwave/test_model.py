@@ -1,4 +1,5 @@
 import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -9,8 +10,8 @@ from cracktone_bridge.sim.handheld import handheld_sweeps
 from cracktone_bridge.sim.probe import Pose
 from cracktone_bridge.sim.unit import Unit
 from cracktone_edge import InputError, load_model
-from cracktone_edge.microwave.model import NOT_FINITE, OUT_OF_RANGE, UNLIKE_SOUND
-from cracktone_edge.microwave.verdict_map import verdict_map
+from cracktone_edge.microwave.model import NOT_FINITE, OUT_OF_RANGE, UNLIKE_SOUND, verdict_map
+from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.model import build_model
 
 # Worked by hand: sound where x + y > -10, and seen within 0.5 dB of the line from (-4, -4) to (-2, -4).
@@ -88,7 +89,7 @@ def test_a_row_that_does_not_fit_is_refused(shipped, row):
         lambda row: shipped.predict([row]),
         lambda row: shipped.predict_one(np.array(row)),
     ):
-        with pytest.raises(InputError, match=f"{shipped.tones_hz[0]}"):
+        with pytest.raises(InputError, match=f"{shipped.tones_hz[0] / 1e9:g} and"):
             call(row)
 
 
@@ -153,3 +154,23 @@ def test_damaged_tables_are_refused(path, value):
     part[path[-1]] = value
     with pytest.raises(InputError, match="damaged tables"):
         build_model(document)
+
+
+def test_whole_sweeps_are_read_at_the_tones_and_between_the_points_of_a_fine_grid():
+    model = build_model(BY_HAND)
+    for grid_hz in (np.linspace(14e9, 17e9, 4), np.linspace(14.001e9, 17e9, 200)):
+        sweeps = Sweeps(grid_hz, [12 - grid_hz / 1e9, 72 - 5 * grid_hz / 1e9])
+        np.testing.assert_allclose(model.tones.levels_db(sweeps), [[-3, -4], [-3, -8]])
+        assert model.predict(sweeps).tolist() == model.judge(sweeps).labels.tolist() == ["sound", "crack"]
+        assert len(model.judge(sweeps[:0])) == 0
+    for grid_hz, cause in (([14e9, 17e9], "too coarse to interpolate"), ([1e9, 2e9], "do not cover")):
+        with pytest.raises(InputError, match=cause):
+            model.predict(Sweeps(grid_hz, [[-3, -4]]))
+
+
+@pytest.mark.parametrize("engine", ["table", "onnx", "fixed"])
+def test_a_model_pickles(engine):
+    model = load_model("simulated-probe", engine)
+    again = pickle.loads(pickle.dumps(model))
+    assert (again.id, again.engine) == (model.id, engine)
+    assert again.predict(model.document["checks"]["inputs"]).tolist() == model.document["checks"]["labels"]

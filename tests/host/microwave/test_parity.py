@@ -21,14 +21,14 @@ from cracktone_edge.microwave.decision import Reason, decide
 from cracktone_edge.microwave.fixed_point import quantised, to_mdb
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers import read_sweeps
-from cracktone_host.microwave.assembly import complete_tables, trained_model, with_sound_region
-from cracktone_host.microwave.reader import Reader
-from cracktone_host.microwave.svm import fit_classifier
-from cracktone_host.microwave.threats import threats_in
-from cracktone_host.microwave.training_set import training_set
+from cracktone_host.microwave.dataset import NoiseModel, training_set
+from cracktone_host.microwave.sound_region import hard_negatives
+from cracktone_host.microwave.svm import fit_classifier, with_sound_region
+from cracktone_host.microwave.training import complete_tables, trained_model
 from tests.support import compile_c, cracktone, real_micropython, shared, system_program
 
 ROUNDING_DB = 0.002
+QUALITY = {"weak": False, "summary": "Not validated.", "capability": [], "limits": []}
 TONES_HZ = [15.0e9, 15.6e9, 16.0e9, 16.5e9, 16.8e9]
 AWKWARD_NAMES = np.array(['a"); */ ??/', "b\\", "ça {{ va }}", "d'\\n"])
 MAIN_C = r"""#include <stdio.h>
@@ -105,8 +105,8 @@ class Case:
 def default_case(sweeps, folder, more_db=()):
     data = training_set(sweeps)
     positions = data.standoffs_mm[data.is_sound]
-    fit = fit_classifier(data, positions, threats_in(data, positions), Reader())
-    trained_model(data, complete_tables(fit), "default", {}, {}).save(folder)
+    fit = fit_classifier(data, positions, hard_negatives(data, positions), NoiseModel())
+    trained_model(data, complete_tables(fit), "default", QUALITY, {}).save(folder)
 
     def nearest(rows_db):
         targets = fit.svm.svm.predict(rows_db * fit.svm.gains + fit.svm.biases) if fit.svm else [0] * len(rows_db)
@@ -137,7 +137,7 @@ def five_tones_three_classes(folder):
 
 
 def sound_only_one_tone(folder):
-    return default_case(at(simulated(), [1]).take(simulated().labels == "sound"), folder)
+    return default_case(at(simulated(), [1])[simulated().labels == "sound"], folder)
 
 
 def own_svm(folder, degree, class_count, scale=1):
@@ -146,7 +146,7 @@ def own_svm(folder, degree, class_count, scale=1):
     sweeps = Sweeps(sweeps.frequencies_hz, sweeps.levels_db * scale, labels)
     pipeline = make_pipeline(MinMaxScaler(), SVC(kernel="poly", degree=degree, coef0=1)).fit(sweeps.levels_db, labels)
     data = training_set(sweeps)
-    trained_model(data, complete_tables(with_sound_region(pipeline, data)), "paper", {}, {}).save(folder)
+    trained_model(data, complete_tables(with_sound_region(pipeline, data)), "paper", QUALITY, {}).save(folder)
     return Case(folder, sweeps.levels_db, pipeline.predict, None)
 
 

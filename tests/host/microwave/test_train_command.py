@@ -7,6 +7,7 @@ from cracktone_bridge.sim.handheld import handheld_sweeps
 from cracktone_edge import load_model
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers.sweep_table import write_sweep_table
+from cracktone_host.microwave.training import Settings, train_microwave
 from tests.support import cracktone
 
 
@@ -52,3 +53,10 @@ def test_a_weak_model_is_written_and_says_so_everywhere(table, tmp_path):
 def test_bad_options_write_nothing(table, tmp_path, options, message):
     assert message in cracktone("mw", "train", table, "-o", tmp_path / "model", *options, succeeds=False).stderr
     assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize("method", ["default", "paper"])
+def test_python_writes_what_the_command_writes(table, tmp_path, method):
+    cracktone("mw", "train", table, "-o", tmp_path / "command", "--method", method, "--tones", "1", "--simulated")
+    train_microwave(str(table), tmp_path / "python", Settings(tone_count=1), method=method, simulated=True)
+    assert load_model(tmp_path / "python").document == load_model(tmp_path / "command").document

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 from functools import cache
 
@@ -12,10 +14,9 @@ from cracktone_bridge.sim.unit import Unit
 from cracktone_edge import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers import read_sweeps
-from cracktone_host.microwave.folds import grouped_folds
+from cracktone_host.microwave.dataset import grouped_folds, tone_columns
 from cracktone_host.microwave.paper import recipe
 from cracktone_host.microwave.training import Settings, train
-from cracktone_host.microwave.training_set import tone_columns
 from tests.support import shared
 from tests.unseen_runs import shares, unseen_runs
 
@@ -28,12 +29,8 @@ def simulated(seed=0, **changes):
     return Sweeps(*handheld_sweeps(seed, sound=50, cracked=70, repeats=2, **changes))
 
 
-def labels_of(model, sweeps):
-    return model.predict(sweeps.levels_db[:, tone_columns(sweeps.frequencies_hz, model.tones_hz)])
-
-
 def assert_reads_well(model, sweeps, sound_label="sound"):
-    called_sound = labels_of(model, sweeps) == sound_label
+    called_sound = model.predict(sweeps) == sound_label
     assert called_sound[sweeps.labels == "sound"].mean() > 0.95
     assert called_sound[sweeps.labels != "sound"].mean() < 0.05
 
@@ -62,8 +59,8 @@ def test_the_targets_hold_on_solver_runs_that_training_has_not_seen():
 def test_270_bench_sweeps_classify_the_other_90():
     fixed = read_sweeps([shared("data/probe/fixed.csv")])
     for seed in range(3):
-        known, new = (fixed.take(rows) for rows in np.split(np.random.default_rng(seed).permutation(360), [270]))
-        assert labels_of(train(known, QUICK).model, new).tolist() == new.labels.tolist()
+        known, new = (fixed[rows] for rows in np.split(np.random.default_rng(seed).permutation(360), [270]))
+        assert train(known, QUICK).model.predict(new).tolist() == new.labels.tolist()
 
 
 def test_two_tones_are_said_not_to_suffice_in_the_room():
@@ -87,8 +84,8 @@ def test_groups_that_differ_only_by_sitting_are_weak():
     assert train(sweeps).document["quality"]["weak"]
 
 
-def test_copies_of_a_sweep_do_not_vouch_for_each_other():
-    sweeps = Sweeps(*noise(12, 100), np.resize(["oak", "pine"], 12)).take(np.tile(np.arange(12), 8))
+def test_copies_of_a_sweep_are_held_out_together():
+    sweeps = Sweeps(*noise(12, 100), np.resize(["oak", "pine"], 12))[np.tile(np.arange(12), 8)]
     assert train(sweeps).document["quality"]["weak"]
 
 
@@ -116,7 +113,7 @@ def test_a_sharp_resonance_is_found_among_10001_points_with_unequal_classes():
 
 
 def test_the_order_of_the_rows_changes_nothing():
-    shuffled = simulated().take(np.random.default_rng(0).permutation(len(simulated())))
+    shuffled = simulated()[np.random.default_rng(0).permutation(len(simulated()))]
     assert train(shuffled, QUICK).model.id == train(simulated(), QUICK).model.id
 
 
@@ -147,9 +144,9 @@ def test_which_label_is_sound(names, columns, option, expected):
 
 
 def test_sound_parts_alone_give_sound_or_unknown_and_no_detection_rate():
-    trained = train(simulated().take(simulated().labels == "sound"), Settings(tones_hz=TONES_HZ))
+    trained = train(simulated()[simulated().labels == "sound"], Settings(tones_hz=TONES_HZ))
     quality = trained.document["quality"]
-    assert set(labels_of(trained.model, simulated(1))) == {"sound", "unknown"}
+    assert set(trained.model.predict(simulated(1))) == {"sound", "unknown"}
     assert_reads_well(trained.model, simulated(1))
     assert (quality["detection"], quality["validation"]["missed"], quality["weak"]) == (None, None, False)
 
@@ -179,7 +176,7 @@ def test_field_readings_on_a_second_curve_are_sound_too():
         np.concatenate([old.labels, new.labels]),
         columns={"standoff_mm": np.concatenate([old.columns["standoff_mm"], np.full(len(new), np.nan)])},
     )
-    before, after = (labels_of(train(sweeps, QUICK).model, later)[later.labels == "sound"] for sweeps in (old, both))
+    before, after = (train(sweeps, QUICK).model.predict(later)[later.labels == "sound"] for sweeps in (old, both))
     assert np.mean(before == "sound") < 0.5 < 0.9 < np.mean(after == "sound")
 
 
@@ -197,10 +194,10 @@ def test_lifted_sweeps_steer_the_tones_and_are_no_class():
     model = train(sweeps, QUICK).model
     assert model.classes == ("crack", "sound")
     in_air = Sweeps(sweeps.frequencies_hz, air_db)
-    assert "sound" not in labels_of(model, in_air)
+    assert "sound" not in model.predict(in_air)
     # At these tones the air reads as sound metal does, so that part of the curve is given up.
-    assert "sound" not in labels_of(train(sweeps, replace(QUICK, tones_hz=(15.51e9, 16.38e9))).model, in_air)
-    assert "sound" not in labels_of(recipe.train(sweeps).model, in_air)
+    assert "sound" not in train(sweeps, replace(QUICK, tones_hz=(15.51e9, 16.38e9))).model.predict(in_air)
+    assert "sound" not in recipe.train(sweeps).model.predict(in_air)
 
 
 def test_a_lifted_probe_that_reads_as_all_sound_metal_does_makes_the_model_weak():
@@ -210,7 +207,7 @@ def test_a_lifted_probe_that_reads_as_all_sound_metal_does_makes_the_model_weak(
     assert "1 of the 1 lifted training sweeps were called sound" in quality["summary"]
 
 
-def test_one_sitting_trains_but_is_not_vouched_for():
+def test_one_sitting_trains_but_is_weak():
     quality = train(replace(simulated(), groups=np.full(len(simulated()), "monday"))).document["quality"]
     assert (quality["weak"], quality["validation"]) == (True, None)
 
@@ -218,7 +215,9 @@ def test_one_sitting_trains_but_is_not_vouched_for():
 @pytest.mark.parametrize(
     ("change", "settings", "message"),
     [
-        (lambda s: s.take(slice(0, 6)), QUICK, r"sweep \d: too few rows"),
+        (lambda s: s[:6], QUICK, r"sweep \d: too few rows"),
+        (lambda s: s.levels_db, QUICK, r"takes Sweeps, and got ndarray.*cracktone\.ToneClassifier"),
+        (lambda s: replace(s, frequencies_hz=s.frequencies_hz / 1e9), QUICK, "must be in Hz"),
         (lambda s: replace(s, labels=None), QUICK, "has no label"),
         (lambda s: replace(s, labels=np.where(s.labels == "crack", "Unknown", "sound")), QUICK, "cannot name a class"),
         (
@@ -227,11 +226,11 @@ def test_one_sitting_trains_but_is_not_vouched_for():
             "sweep 7",
         ),
         (lambda s: replace(s, columns={"depth_mm": -s.columns["standoff_mm"]}), QUICK, "depth_mm is -"),
-        (lambda s: s.take(s.labels == "sound"), QUICK, "give the tones"),
-        (lambda s: s.take(s.labels == "crack"), QUICK, "needs a second label"),
+        (lambda s: s[s.labels == "sound"], QUICK, "give the tones"),
+        (lambda s: s[s.labels == "crack"], QUICK, "needs a second label"),
         (lambda s: s, Settings(tones_hz=(15e9, 19e9)), "no point near 19 GHz"),
         (lambda s: s, Settings(tones_hz=(15e9, 15.001e9)), "same point"),
-        (lambda s: s, Settings(band_hz=(1e9, 2e9)), "span 12-18 GHz"),
+        (lambda s: s, Settings(band_hz=(1e9, 2e9)), "span 12 GHz to 18 GHz"),
         (lambda s: s, Settings(sound_label="fine"), 'no sweep is labelled "fine"'),
     ],
 )
@@ -248,3 +247,19 @@ def test_no_group_straddles_a_fold_and_no_fold_takes_a_whole_label(rows):
     for held in folds:
         assert not set(groups[held]) & set(np.delete(groups, held))
         assert set(np.delete(labels, held)) == set(labels)
+
+
+def test_the_solvers_warning_is_silenced_without_a_global_filter():
+    program = """
+import warnings, numpy as np, scipy.interpolate, scipy.optimize, sklearn.metrics, sklearn.pipeline, sklearn.svm
+before = list(warnings.filters)
+from cracktone_host.microwave import svm, training
+assert warnings.filters == before
+warnings.simplefilter("error")
+svm._MAX_ITERATIONS = 1
+levels_db = np.random.default_rng(0).normal(size=(40, 2))
+training.train(training.Sweeps([1e9, 2e9], levels_db, [0, 1] * 20))
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "Warning" not in result.stderr

@@ -34,9 +34,9 @@ def _tones(_context: click.Context, _option: click.Parameter, text: str) -> dict
     default="default",
     help="paper: ReliefF's top tones and a tuned polynomial SVM, for comparison.",
 )
-@click.option("--sound", "sound_label", metavar="LABEL", help="The label of sound metal, if that is not plain.")
-@click.option("--noise-db", type=float, default=0.05, show_default=True, help="The reader's noise on each level.")
-@click.option("--drift-db", type=float, default=0.05, show_default=True, help="The wander of the reader's gain.")
+@click.option("--sound", "sound_label", metavar="LABEL", help="The label of sound metal, if not sound, ok or good.")
+@click.option("--noise-db", type=float, default=0.05, show_default=True, help="The noise on each level (one sigma).")
+@click.option("--drift-db", type=float, default=0.05, show_default=True, help="The drift of the gain (one sigma).")
 @click.option("--device", "unit_name", default="", metavar="TEXT", help="For the card: the unit that took the sweeps.")
 @click.option("--surface", default="", metavar="TEXT", help="For the card: the surface and coating.")
 @click.option("--flaws", default="", metavar="TEXT", help="For the card: the kind and direction of the flaws.")
@@ -56,7 +56,6 @@ def command(
 ) -> None:
     """Choose the tones, train the SVM, validate it and write its card."""
     from cracktone_edge.model import CARD_NAME
-    from cracktone_host.microwave.printout import printout
     from cracktone_host.microwave.training import Settings, train_microwave
 
     settings = Settings(**tones, **choices, unit=unit_name)
@@ -66,5 +65,7 @@ def command(
         head = {"model": str(output), "id": model.id, "method": method, "classes": model.classes}
         print_json(head | {"tones_hz": model.document["input"]["tones_hz"]} | model.document["quality"])
     else:
+        from cracktone_host.microwave.card import printout
+
         click.echo(printout(model.document))
     click.echo(f"Wrote {output}" + (f"; its card is {output / CARD_NAME}" if trained.make_card else ""), err=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from cracktone_host.microwave.detection import detection
+from cracktone_host.microwave.pod import detection, detection_statement
 
 
 def of(depths_mm, hits, groups=None):
@@ -40,3 +40,15 @@ def test_a_known_curve_is_recovered_and_bounded():
         fits.append(of(depths_mm, random.random(150) < expit(np.log(9) + 5 * np.log(depths_mm / true_mm))))
     assert np.median([fit["a90_mm"] for fit in fits]) == pytest.approx(true_mm, abs=0.08)
     assert sum(true_mm <= fit["a90_95_mm"] < 2 for fit in fits) >= 19
+
+
+@pytest.mark.parametrize(
+    ("flaws", "found", "ending"),
+    [
+        (29, True, "1 mm deep or more (a90). With 95% confidence, that holds from a depth of 1 mm (a90/95)."),
+        (28, True, "too few flaws, or too many misses, to say so with 95% confidence (no a90/95)."),
+        (29, False, "does not show that nine in ten flaws are found at any of these depths (no a90)."),
+    ],
+)
+def test_the_statement_claims_only_what_was_shown(flaws, found, ending):
+    assert detection_statement(of([1.0] * flaws, [found] * flaws)).endswith(ending)

@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
 from cracktone_edge.arrays import Flags, Floats, Integers
-from cracktone_edge.model import Document
+from cracktone_edge.model import Detection
 
 _LOGIT_90 = float(logit(0.9))
 # Stricter than the usual chi-squared limit, so that one depth found every time needs 29 flaws, as the binomial does.
@@ -15,13 +15,13 @@ _DEPTHS_TRIED = 200
 
 
 def trials(depths_mm: Floats, groups: Integers, hits: Flags) -> tuple[Floats, Floats]:
-    """Each flaw's depth, rising, and how often it was found. A flaw is one depth in one group, however often read."""
+    """Each flaw's depth in mm, rising, and the share of its readings that found it. A flaw is one depth in a group."""
     flaws, flaw_of = np.unique(np.column_stack([depths_mm, groups]), axis=0, return_inverse=True)
     return flaws[:, 0], np.bincount(flaw_of.ravel(), hits) / np.bincount(flaw_of.ravel())
 
 
-def detection(depths_mm: Floats, groups: Integers, hits: Flags) -> Document | None:
-    """`a90_mm` and `a90_95_mm` are never below the shallowest flaw tried, and are None if beyond the deepest."""
+def detection(depths_mm: Floats, groups: Integers, hits: Flags) -> Detection | None:
+    """Fit the curve to readings of flaws: each one's depth in mm, group, and whether it was found. None if empty."""
     if not len(depths_mm):
         return None
     flaws_mm, found = trials(depths_mm, groups, hits)
@@ -34,7 +34,7 @@ def detection(depths_mm: Floats, groups: Integers, hits: Flags) -> Document | No
     def likelihood(logits: Floats) -> Floats:
         return np.asarray(log_expit(logits) @ successes + log_expit(-logits) @ (counts - successes))
 
-    # The best that the data can be explained if a90 is each depth; a free fit may also put it outside those tried.
+    # The profile likelihood of a90 at each depth. The unconstrained fit may put a90 outside the depths tested.
     profile = np.array([likelihood(_LOGIT_90 + _SLOPES[:, None] * (logs - log_a90)).max() for log_a90 in tried])
     free = minimize(
         lambda fit: -likelihood(fit[0] + fit[1] * logs), [intercept, slope], bounds=[(None, None), (0, None)]
@@ -52,7 +52,7 @@ def detection(depths_mm: Floats, groups: Integers, hits: Flags) -> Document | No
     }
 
 
-def probability(fit: Document, depths_mm: Floats) -> Floats:
+def probability(fit: Detection, depths_mm: Floats) -> Floats:
     return np.asarray(expit(fit["intercept"] + fit["slope"] * np.log(depths_mm)))
 
 
@@ -62,7 +62,7 @@ def _from_where_on(holds: Flags, depths_mm: Floats) -> float | None:
 
 
 def _firth_fit(logs: Floats, counts: Integers, successes: Floats) -> tuple[float, float]:
-    """Jeffreys' prior keeps the fit finite when hits and misses separate perfectly."""
+    """Firth's logistic regression. Its penalty keeps the fit finite when hits and misses separate perfectly."""
     level = float(logit((successes.sum() + 0.5) / (counts.sum() + 1)))
     if len(logs) == 1:
         return level, 0.0
@@ -76,3 +76,15 @@ def _firth_fit(logs: Floats, counts: Integers, successes: Floats) -> tuple[float
 
     intercept, slope = minimize(loss, [level, 0.0], bounds=[(None, None), (0, None)]).x
     return float(intercept - slope * logs.mean()), float(slope)
+
+
+def detection_statement(fit: Detection) -> str:
+    """The result in sentences, for cards and customers' reports."""
+    shallowest_mm, deepest_mm = fit["depth_range_mm"]
+    tested = f"Detection was tested on {fit['flaws']} flaws, {shallowest_mm:.3g}-{deepest_mm:.3g} mm deep."
+    if fit["a90_mm"] is None:
+        return f"{tested} The test does not show that nine in ten flaws are found at any of these depths (no a90)."
+    found = f"{tested} At least nine in ten flaws are found if they are {fit['a90_mm']:g} mm deep or more (a90)."
+    if fit["a90_95_mm"] is None:
+        return f"{found} The test had too few flaws, or too many misses, to say so with 95% confidence (no a90/95)."
+    return f"{found} With 95% confidence, that holds from a depth of {fit['a90_95_mm']:g} mm (a90/95)."

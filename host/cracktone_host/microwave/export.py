@@ -1,4 +1,4 @@
-"""What the C and MicroPython exports both fill their templates with."""
+"""A microwave model as source code for a microcontroller, in integer arithmetic."""
 
 from collections.abc import Callable
 
@@ -7,9 +7,9 @@ import numpy as np
 
 from cracktone_edge.microwave.decision import Reason, decide
 from cracktone_edge.microwave.fixed_point import STEPS_PER_DB, quantised, to_mdb
-from cracktone_edge.microwave.polynomial import horner
-from cracktone_edge.microwave.tables import read_tables
-from cracktone_edge.model import Document
+from cracktone_edge.microwave.tables import horner, tables_of
+from cracktone_edge.model import ModelDocument
+from cracktone_host.c_source import c_string
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("cracktone_host.microwave"),
@@ -20,10 +20,20 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def render(template: str, document: Document, product: str, quote: Callable[[str], str]) -> str:
-    """`product` formats a `factor` times an `offset`, less `shift` bits. Only `quote` lets users' text in."""
+def c_source(document: ModelDocument) -> str:
+    """The text of a C99 header, for the document of a saved model."""
+    return _render("model.h.jinja", document, "cracktone_mw_times({factor}, {offset}, {shift})", c_string)
+
+
+def micropython_source(document: ModelDocument) -> str:
+    """The text of a MicroPython module with no imports, for the document of a saved model."""
+    return _render("model.py.jinja", document, "({factor} * {offset} >> {shift})", ascii)
+
+
+def _render(template: str, document: ModelDocument, product: str, quote: Callable[[str], str]) -> str:
+    """`product` is how the language writes `factor * offset >> shift`. `quote` makes a safe literal of a label."""
     tones_hz = document["input"]["tones_hz"]
-    tables = quantised(read_tables(document["tables"], len(tones_hz), len(document["classes"])))
+    tables = quantised(tables_of(document))
     shifts = tables.shifts or ()
 
     def add_product(total: str, tone: int, factor: str) -> str:
@@ -35,7 +45,7 @@ def render(template: str, document: Document, product: str, quote: Callable[[str
     nearest, reasons = decide(tables, checks_mdb / STEPS_PER_DB)
     return _TEMPLATES.get_template(template).render(
         model_id=document["digest"][:12],
-        weak=bool(document["quality"].get("weak")),
+        weak=document["quality"]["weak"],
         simulated=bool(document["provenance"].get("simulated")),
         tones_hz=tones_hz,
         tones_khz=[round(tone_hz / 1000) for tone_hz in tones_hz],
