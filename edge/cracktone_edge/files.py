@@ -20,7 +20,7 @@ def home() -> Path:
 
 @contextmanager
 def partial_path(path: Path, folder: Path) -> Iterator[Path]:
-    """A hidden name in the folder, to build `path` under. A failure there is reported as one of `path`."""
+    """Yield a hidden path in `folder` at which to build `path`, and clean it up afterwards. Errors name `path`."""
     partial = folder / f".{path.name}.{os.urandom(4).hex()}.partial"
     try:
         yield partial
@@ -47,7 +47,7 @@ def sync_folder(folder: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
+    """Open a file for writing that replaces `path` only once it is complete and on disk."""
     if path.is_dir():
         raise InputError(f"{path}: is a folder; give the name of a file to write")
     if path.exists() and not path.is_file():  # a device or pipe, such as /dev/stdout, must not be replaced
@@ -71,7 +71,7 @@ def write_file(path: Path, content: bytes | str) -> None:
 
 
 def write_files(folder: Path, contents: Mapping[str, bytes | str]) -> None:
-    """Write a set of files, all before any takes its place. Other files in the folder stay."""
+    """Write several files into a folder, replacing none until all are complete. Other files in it stay."""
     folder = folder.resolve()
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; give the name of a folder to write")

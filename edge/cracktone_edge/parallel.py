@@ -1,4 +1,4 @@
-"""Long work: spread over joblib's workers, with a progress bar when someone is watching."""
+"""Running long work on joblib's workers, with a progress bar if there is a terminal."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +18,12 @@ def with_progress(items: Iterable[Item], description: str, total: int | None = N
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
         yield from progress.track(items, total=total, description=description)
+
+
+def has_cluster() -> bool:
+    """Whether joblib has been told to use a Dask cluster. It is slow to import, so this does not import it."""
+    joblib = sys.modules.get("joblib")
+    return joblib is not None and type(joblib.parallel.get_active_backend()[0]).__name__.startswith("Dask")
 
 
 def parallel_map(

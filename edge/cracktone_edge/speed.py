@@ -29,7 +29,7 @@ class Rates(NamedTuple):
 
 
 def measure(model: Model) -> Rates:
-    """The model's check vectors stand in for readings. They are stored on the disk that records go to."""
+    """Time the model on its own check vectors, and store them in a temporary file on the disk that holds records."""
     checks = np.array(model.document["checks"]["inputs"], dtype=np.float32)
     width = checks.shape[1]
     batch = np.resize(checks, (max(_BATCH_VALUES // width, len(checks)), width))

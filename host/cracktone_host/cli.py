@@ -14,21 +14,10 @@ from cracktone_edge.errors import CracktoneError
 from cracktone_host import commands
 
 _EXTRAS = {
-    "host": (
-        "matplotlib",
-        "onnx",
-        "pooch",
-        "scipy",
-        "skl2onnx",
-        "sklearn",
-        "skrf",
-        "soundfile",
-        "threadpoolctl",
-        "vallenae",
-    ),
-    "onnx": ("onnxruntime",),
-    "board": ("mpremote", "mpy_cross", "rattler"),
-    "dask": ("dask", "distributed"),
+    "host": "matplotlib onnx pandas pooch scipy skl2onnx sklearn skrf soundfile threadpoolctl vallenae",
+    "onnx": "onnxruntime",
+    "board": "mpremote mpy_cross rattler",
+    "dask": "dask distributed",
 }
 
 
@@ -55,7 +44,7 @@ class _PackageGroup(click.Group):
         except ModuleNotFoundError as error:
             library = str(error.name).partition(".")[0]
             for extra, libraries in _EXTRAS.items():
-                if library in libraries:
+                if library in libraries.split():
                     raise click.ClickException(
                         f"this needs {library}, from the extra cracktone[{extra}]; "
                         f'in the cracktone checkout, run: pip install ".[{extra}]"'
@@ -76,7 +65,7 @@ program = click.version_option(package_name="cracktone")(_PackageGroup("crackton
 def main() -> None:
     # Libraries tell the user of skipped files and the like by logging a warning.
     logging.basicConfig(format="%(message)s")
-    # A fifth of a training run went to the collector walking freshly imported modules, and walking them again at exit.
+    # By default, garbage collection over imported modules, also at exit, takes a fifth of a training run.
     gc.set_threshold(20_000)
     try:
         program(prog_name="cracktone")

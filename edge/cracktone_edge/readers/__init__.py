@@ -1,10 +1,12 @@
-"""From the files that people bring to sweeps and hits. `docs/formats.md` lists what is read and what is assumed."""
+"""Reading users' files into `Sweeps` and `Hits`. `docs/formats.md` lists what is read and what is assumed.
 
-from cracktone_edge.readers.formats import kind_of_data
-from cracktone_edge.readers.hit_sets import read_hits, stream_hits
+`folders` lists the files, `detect` finds the format of each, and the module named after that format reads it.
+"""
+
+from cracktone_edge.readers.detect import kind_of_data
+from cracktone_edge.readers.hits import RecordedTest, read_hits, read_test, stream_hits
 from cracktone_edge.readers.options import ReadOptions
-from cracktone_edge.readers.recorded_test import RecordedTest, read_test
-from cracktone_edge.readers.sweep_sets import read_sweeps, stream_sweeps
+from cracktone_edge.readers.sweeps import read_sweeps, stream_sweeps
 
 __all__ = [
     "ReadOptions",

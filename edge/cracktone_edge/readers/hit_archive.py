@@ -1,18 +1,21 @@
-"""Hit archives: .npz files of waveforms."""
+"""Hit archives: .npz files of waveforms, read a few rows at a time. Nothing is ever unpickled."""
 
+import math
 import struct
+import tempfile
 import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.errors import InputError
-from cracktone_edge.readers.npz import StoredArray
 from cracktone_edge.readers.request import (
     BATCH_HITS,
     BATCH_SAMPLES,
@@ -22,7 +25,7 @@ from cracktone_edge.readers.request import (
     given_sample_rate_hz,
 )
 
-_PER_HIT = {
+PER_HIT_ARRAYS = {
     "labels": str,
     "groups": str,
     "channels": np.int64,
@@ -35,6 +38,10 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError),
     *(ValueError, TypeError, OverflowError, SyntaxError, tokenize.TokenError),  # from numpy's parser of headers
 )
+_MAX_ITEM_BYTES = 4096
+_MAX_DEFLATE_RATIO = 1040
+_IN_MEMORY_BYTES = 2**26
+_TRANSPOSED_BATCHES = 8  # read at once, as each read needs a seek for every column
 
 
 def read(path: Path, request: Request) -> Iterator[Hits]:
@@ -54,7 +61,7 @@ def _batches(path: Path, archive: zipfile.ZipFile, request: Request) -> Iterator
         raise NotDataError(f'{path}: not a hit archive, as it has no "waveforms" (it has: {", ".join(names[:8])})')
     if "sample_rate" not in names and request.options.sample_rate_hz is None:
         raise InputError(f'{path}: has no "sample_rate"; add it, in Hz, or give it, as in --sample-rate 5MHz')
-    waveforms = StoredArray(path, archive, "waveforms")
+    waveforms = _StoredArray(path, archive, "waveforms")
     if len(waveforms.shape) not in (1, 2) or waveforms.dtype.kind not in "fiu":
         found = f"{waveforms.dtype} of shape {waveforms.shape}"
         raise InputError(f'{path}: "waveforms" must be numbers, hits x samples, and not {found}')
@@ -70,7 +77,9 @@ def _batches(path: Path, archive: zipfile.ZipFile, request: Request) -> Iterator
         raise InputError(f'{path}: "pretrigger_samples" is {pretrigger:g}, outside a hit of {samples} samples')
 
     unread = ("labels", "groups") if request.for_verdicts else ()
-    per_hit = {name: StoredArray(path, archive, name) for name in _PER_HIT if name in names and name not in unread}
+    per_hit = {
+        name: _StoredArray(path, archive, name) for name in PER_HIT_ARRAYS if name in names and name not in unread
+    }
     for name, array in per_hit.items():
         if array.size != count:
             raise InputError(f'{path}: has {count:,} waveforms but {array.size:,} "{name}"')
@@ -90,14 +99,14 @@ def _batches(path: Path, archive: zipfile.ZipFile, request: Request) -> Iterator
 
 
 def _converted(name: str, values: Any) -> Any:
-    if _PER_HIT[name] is str and values.dtype.kind == "S":
+    if PER_HIT_ARRAYS[name] is str and values.dtype.kind == "S":
         return np.array([value.decode() for value in values.tolist()])
-    return values.astype(_PER_HIT[name])
+    return values.astype(PER_HIT_ARRAYS[name])
 
 
 def _one_number(path: Path, archive: zipfile.ZipFile, name: str) -> float:
-    """A number, which may be repeated for every hit."""
-    array = StoredArray(path, archive, name)
+    """Read an array that holds one number, either once or repeated for every hit."""
+    array = _StoredArray(path, archive, name)
     found: set[float] = set()
     for start in range(0, array.size if array.dtype.kind in "fiu" else 0, BATCH_SAMPLES):
         values = array.read(min(BATCH_SAMPLES, array.size - start))
@@ -107,10 +116,60 @@ def _one_number(path: Path, archive: zipfile.ZipFile, name: str) -> float:
     return found.pop()
 
 
-def write_hit_archive(path: Path, hits: Hits) -> None:
-    from cracktone_edge.files import replacing
+class _StoredArray:
+    """One array of an .npz. Its declared shape is checked against its real size before any row is read."""
 
-    arrays = {name: getattr(hits, name) for name in (*_PER_HIT, "pretrigger_samples")}
-    with replacing(path) as file:
-        known = {name: values for name, values in arrays.items() if values is not None}
-        np.savez(file, waveforms=hits.waveforms_v, sample_rate=hits.sample_rate_hz, **known)
+    def __init__(self, path: Path, archive: zipfile.ZipFile, name: str) -> None:
+        self._place = f'{path}: "{name}"'
+        entry = archive.getinfo(f"{name}.npy")
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError(f"{self._place} is compressed in a way that numpy does not write")
+        self._stream: IO[bytes] = archive.open(entry)
+        read_header = npy.read_array_header_1_0 if npy.read_magic(self._stream) == (1, 0) else npy.read_array_header_2_0
+        self.shape, self._by_column, self.dtype = read_header(self._stream)
+        if self.dtype.hasobject:
+            raise InputError(
+                f"{self._place} holds pickled Python objects, which are never loaded; "
+                "save it as an array of numbers or strings, such as numpy.array(labels, dtype=str)"
+            )
+        if self.dtype.kind not in "fiubUS" or not 0 < self.dtype.itemsize <= _MAX_ITEM_BYTES:
+            raise InputError(f"{self._place} holds neither real numbers nor short strings, but {self.dtype}")
+        self.size = math.prod(self.shape)
+        stored_bytes = min(entry.file_size - self._stream.tell(), _MAX_DEFLATE_RATIO * path.stat().st_size)
+        if min(self.shape, default=0) < 0 or self.size * self.dtype.itemsize != stored_bytes:
+            raise InputError(f"{self._place} declares the shape {self.shape} but holds {stored_bytes:,} bytes")
+
+    def read(self, count: int) -> NDArray[Any]:
+        """The next values, in the order in which they are stored."""
+        content = self._stream.read(count * self.dtype.itemsize)
+        if len(content) < count * self.dtype.itemsize:
+            raise InputError(f"{self._place} is cut short")
+        return np.frombuffer(content, self.dtype)
+
+    def batches(self, rows: int) -> Iterator[NDArray[Any]]:
+        """Yield the matrix some rows at a time. A vector counts as one row."""
+        height, width = self.shape if len(self.shape) == 2 else (1, self.size)
+        if self._by_column and height > 1:
+            yield from self._transposed(height, width, rows)
+            return
+        for start in range(0, height, rows):
+            yield self.read(min(rows, height - start) * width).reshape(-1, width)
+
+    def _transposed(self, height: int, width: int, rows: int) -> Iterator[NDArray[Any]]:
+        """numpy stores a transposed array column by column, so its rows are gathered through a temporary file."""
+        item_bytes = self.dtype.itemsize
+        with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as scratch:
+            while content := self._stream.read(2**20):
+                scratch.write(content)
+            rows *= _TRANSPOSED_BATCHES
+            for start in range(0, height, rows):
+                count = min(rows, height - start)
+                columns = []
+                for column in range(width):
+                    scratch.seek((column * height + start) * item_bytes)
+                    columns.append(scratch.read(count * item_bytes))
+                yield np.frombuffer(b"".join(columns), self.dtype).reshape(width, count).T
+
+
+def write_hit_archive(*given: object) -> None:  # SHIM
+    __import__("cracktone_edge.writers").writers.write_hit_archive(*given)  # SHIM

@@ -1,16 +1,18 @@
-"""Making, joining, regrouping and sampling batches of hits."""
+"""Making batches of `Hits` from instruments' records, and joining and sampling those batches."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import groupby, islice
+from dataclasses import dataclass, replace
+from itertools import chain, groupby, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cracktone_edge.acoustic.hits import Hits
-from cracktone_edge.arrays import Integers
-from cracktone_edge.readers.request import BATCH_HITS, BATCH_SAMPLES, Reporter
+from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.readers.request import BATCH_HITS, BATCH_SAMPLES, Reporter, Request, check_recording
 
 _WHERE_UNKNOWN = {
     "labels": "",
@@ -21,10 +23,12 @@ _WHERE_UNKNOWN = {
     "flags": "",
     "thresholds_db": np.nan,
 }
+LONGEST_SINGLE_HIT = 2**14
+_OPENING_SAMPLES = 2**20  # from which the noise is measured
 
 
 class RecordedHit(NamedTuple):
-    """As an instrument stores it."""
+    """One waveform as an instrument stores it, in converter counts."""
 
     counts: Integers
     volts_per_count: float
@@ -59,24 +63,21 @@ def batches_of(recorded: Iterable[RecordedHit]) -> Iterator[Hits]:
 
 
 def joined(parts: Sequence[Hits]) -> Hits:
-    """Of one window."""
+    """Join batches that have the same rate, length and pre-trigger."""
     if len(parts) == 1:
         return parts[0]
     arrays: dict[str, Any] = {}
     for name in ("waveforms_v", "instrument_energy", *_WHERE_UNKNOWN):
         values = [getattr(part, name) for part in parts]
-        if any(array is not None for array in values) and name in _WHERE_UNKNOWN:
-            filler = _WHERE_UNKNOWN[name]
-            values = [
-                np.full(len(part), filler) if array is None else array
-                for array, part in zip(values, parts, strict=True)
-            ]
+        if name in _WHERE_UNKNOWN and any(array is not None for array in values):
+            pairs = zip(values, parts, strict=True)
+            values = [np.full(len(part), _WHERE_UNKNOWN[name]) if array is None else array for array, part in pairs]
         arrays[name] = None if any(array is None for array in values) else np.concatenate(values)
     return replace(parts[0], **arrays)
 
 
 def rebatched(parts: Iterable[Hits]) -> Iterator[Hits]:
-    """Neighbours of one window are joined, as numpy's overhead would swamp the work on a single hit."""
+    """Join small neighbouring batches of the same window, as numpy is slow on one hit at a time."""
     waiting: list[Hits] = []
     samples = count = 0
     for part in parts:
@@ -94,7 +95,7 @@ def rebatched(parts: Iterable[Hits]) -> Iterator[Hits]:
 
 
 def sampled(batches: Iterable[Hits], limit: int) -> list[Hits]:
-    """The `limit` hits of the lowest hashes, so that their order in the input has no say in the choice."""
+    """Keep the `limit` hits with the lowest hashes: a sample that does not depend on the order of the input."""
     parts: list[tuple[Hits, NDArray[np.uint64]]] = []
     seen = held = 0
     bound = None
@@ -102,7 +103,7 @@ def sampled(batches: Iterable[Hits], limit: int) -> list[Hits]:
         seen += len(hits)
         keys = _hashes(hits)
         if bound is not None:
-            hits, keys = hits.take(keys <= bound), keys[keys <= bound]
+            hits, keys = hits[keys <= bound], keys[keys <= bound]
         if len(hits):
             parts.append((hits, keys))
             held += len(hits)
@@ -121,14 +122,87 @@ def _keep_lowest(parts: list[tuple[Hits, NDArray[np.uint64]]], limit: int) -> np
     kept = np.zeros(len(keys), bool)
     kept[lowest] = True
     for index, rows in enumerate(np.split(kept, np.cumsum([len(hits) for hits, _ in parts[:-1]], dtype=np.intp))):
-        parts[index] = parts[index][0].take(rows), parts[index][1][rows]
+        parts[index] = parts[index][0][rows], parts[index][1][rows]
     parts[:] = [part for part in parts if len(part[0])]
     return np.uint64(keys[lowest[-1]])
 
 
 def _hashes(hits: Hits) -> NDArray[np.uint64]:
-    """Of where each waveform rises and falls, which gain, offset and number format leave alone."""
+    """Hash where each waveform rises and falls, which does not depend on gain, offset or number format."""
     from hashlib import blake2b
 
     rises = np.packbits(hits.waveforms_v[:, 1:] > hits.waveforms_v[:, :-1], axis=1)
     return np.frombuffer(b"".join(blake2b(row.tobytes(), digest_size=8).digest() for row in rises), "<u8")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Sampled volts from one file. A short recording is one hit on each channel, and a long one is cut into hits."""
+
+    path: Path
+    sample_rate_hz: float
+    channels: Sequence[int]
+    pretrigger_samples: int | None = None
+    start_s: float | None = None
+    is_one_hit: bool = False
+    """An instrument has already cut this hit out, so giving a threshold does not cut it again."""
+
+    def hits(self, chunks: Iterable[Floats], request: Request) -> Iterator[Hits]:
+        """Yield the hits in `chunks`, which are arrays of (samples, channels) in volts."""
+        check_recording(self.path, self.sample_rate_hz, channels=len(self.channels))
+        chunks = iter(chunks)
+        first, length = [], 0
+        while length < max(_OPENING_SAMPLES // len(self.channels), 2 * LONGEST_SINGLE_HIT):
+            if (chunk := next(chunks, None)) is None:
+                break
+            first.append(chunk)
+            length += len(chunk)
+        check_recording(self.path, self.sample_rate_hz, min(length, 1))
+        opening = first[0] if len(first) == 1 else np.concatenate(first)
+        options = request.options
+        asked_to_cut = (options.threshold_db, options.hit_definition_us, options.lockout_us) != (None, None, None)
+        if length > LONGEST_SINGLE_HIT or (asked_to_cut and not self.is_one_hit):
+            yield from rebatched(self._cut(opening, chunks, request))
+            return
+        pretrigger = self.pretrigger_samples
+        yield Hits(
+            np.ascontiguousarray(opening.T),
+            self.sample_rate_hz,
+            pretrigger if pretrigger and pretrigger < length else None,
+            channels=np.array(self.channels),
+            times_s=None if self.start_s is None else np.full(len(self.channels), self.start_s),
+            origins=np.array([str(self.path)] * len(self.channels)),
+        )
+
+    def _cut(self, opening: Floats, chunks: Iterator[Floats], request: Request) -> Iterator[Hits]:
+        from cracktone_edge.acoustic.hit_detection import LEAD_SAMPLES, HitDetector
+
+        detectors = {
+            column: HitDetector(self.sample_rate_hz, opening[:, column], request)
+            for column, channel in enumerate(self.channels)
+            if not request.options.channels or channel in request.options.channels
+        }
+        count = 0
+        for chunk in chain([opening], chunks, [opening[:0]]):
+            found = [(hit, column) for column, detector in detectors.items() for hit in detector.feed(chunk[:, column])]
+            for (start, waveform_v), column in sorted(found, key=lambda entry: entry[0][0]):
+                count += 1
+                yield Hits(
+                    waveform_v[None],
+                    self.sample_rate_hz,
+                    None if request.window else LEAD_SAMPLES,
+                    channels=np.array([self.channels[column]]),
+                    times_s=np.array([(self.start_s or 0.0) + start / self.sample_rate_hz]),
+                    origins=np.array([f"{self.path}, hit {count}"]),
+                )
+        if detectors:
+            microvolt_v = 1e-6 * 10 ** ((request.options.gain_db or 0) / 20)
+            levels = ", ".join(
+                f"{20 * math.log10(detector.threshold_v / microvolt_v):.0f}" for detector in detectors.values()
+            )
+            request.reporter.notice(f"{self.path}: a continuous recording; hits over {levels} dB: {count:,}")
+
+
+def pretrigger_of(start_s: float, sample_rate_hz: float) -> int | None:
+    """The number of samples before time zero, which is the trigger. None if there are none."""
+    return round(-start_s * sample_rate_hz) if -1e6 < start_s < 0 else None

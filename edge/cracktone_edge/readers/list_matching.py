@@ -1,17 +1,24 @@
-"""Which row of an instrument's hit list belongs to which waveform.
+"""Matching the rows of an instrument's hit list to waveforms, and merging their values.
 
 Instruments list hits that have no waveform, and keep waveforms that they do not list, so order alone is not enough,
 even when the counts are equal. Rows are matched by time where both sides have one, and otherwise by amplitude.
 """
 
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from cracktone_edge.acoustic.hit_table import HitTable
+from cracktone_edge.acoustic.hit_table import CLASSIC_FEATURES, HitTable, joined_tables
 from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.readers.options import ReadOptions
+from cracktone_edge.readers.request import Request
 
 NO_ROW = -1
+# Two columns that a table of measured hits carries only until it is merged with its list.
+RECORDED_US, STATED_THRESHOLD_DB = "recorded_us", "stated_threshold_db"
+_NEED_A_THRESHOLD = ("duration_us", "rise-time_us", "counts")
 _SAME_TIME_S = 5e-6
 _SAME_AMPLITUDE_DB = 1.0  # lists give whole dB
 _NEAR_AMPLITUDE_DB = 3.5  # noise lifts the peak of a faint record
@@ -32,7 +39,7 @@ class Match(NamedTuple):
 
 
 def match_rows(measured: HitTable, listed: HitTable) -> Match | None:
-    """Match a list to measured waveforms. None means that the evidence does not show it to be theirs."""
+    """Match a list to measured waveforms. Return None if fewer than half of the hits match."""
     rows = np.full(len(measured), NO_ROW)
     is_timed = np.isfinite(measured.times_s).all() and np.isfinite(listed.times_s).all()
     measured_db, listed_db = measured.features["amplitude_db"], listed.features["amplitude_db"]
@@ -56,7 +63,7 @@ def match_rows(measured: HitTable, listed: HitTable) -> Match | None:
 
 
 def _by_channel(measured: HitTable, listed: HitTable) -> list[tuple[Integers, Integers]]:
-    """The waveforms and the rows of each channel, both in order of time. A list of no channel, 0, covers them all."""
+    """The waveforms and the rows of each channel, both in order of time. Channel 0 in a list stands for all."""
     waveforms, rows = (np.argsort(table.times_s, kind="stable") for table in (measured, listed))
     channels, listed_channels = np.unique(measured.channels), np.unique(listed.channels)
     if not listed_channels.any() or len(channels) == len(listed_channels) == 1:
@@ -91,7 +98,7 @@ def _by_amplitude(measured_db: Floats, listed_db: Floats) -> Integers:
 
 
 def _without_doubtful(found: Integers, measured_db: Floats, listed_db: Floats) -> Integers:
-    """Inside a long gap, some waveform will fit some row by chance. Such a match has poor scores on both sides."""
+    """Drop matches near a gap whose neighbours on both sides score poorly, as they are probably chance."""
     matched = np.flatnonzero(found != NO_ROW)
     if len(matched) < 2 * _SURE_STRETCH:
         return found
@@ -107,7 +114,7 @@ def _without_doubtful(found: Integers, measured_db: Floats, listed_db: Floats) -
 
 
 def _opening_excess_db(measured_db: Floats, listed_db: Floats) -> float:
-    """The gain, which is the commonest difference between the first waveforms and the rows at or near their places."""
+    """Estimate the gain as the commonest amplitude difference between the first waveforms and nearby rows."""
     opening_db = measured_db[:_OPENING_HITS]
     places = np.arange(len(opening_db))[:, None] + np.arange(-_OPENING_LAGS, _OPENING_LAGS + 1)
     differences_db = np.where(
@@ -120,7 +127,7 @@ def _opening_excess_db(measured_db: Floats, listed_db: Floats) -> float:
 
 
 def _scores(excess_db: Floats) -> Floats:
-    """How much a waveform that is so many dB louder than a row speaks for their being one hit."""
+    """The evidence that a waveform and a row are the same hit, given how many dB louder the waveform is."""
     limits_db = [-_NEAR_AMPLITUDE_DB, -_SAME_AMPLITUDE_DB, _SAME_AMPLITUDE_DB, _NEAR_AMPLITUDE_DB]
     return np.array([_FAINTER, _LOUDER, _SAME, _NEAR, _LOUDER])[np.searchsorted(limits_db, excess_db)]
 
@@ -156,3 +163,55 @@ def _aligned(measured_db: Floats, listed_db: Floats) -> Integers:
         else:
             row -= 1
     return found
+
+
+def on_channels(listed: HitTable, options: ReadOptions) -> HitTable:
+    listed = replace(listed, channels=np.maximum(listed.channels, 1))
+    return listed.take(np.isin(listed.channels, options.channels)) if options.channels else listed
+
+
+def merge_list(path: Path, measured: HitTable, listed: HitTable, rows: Integers, request: Request) -> HitTable:
+    """Add a hit list's values to the measured hits, and its timed rows that have no waveform.
+
+    The list's values replace the measured ones for a hit that outlasted its record, and replace duration, rise time
+    and counts where no threshold is known.
+    """
+    has_row, own = rows != NO_ROW, listed.take(rows)
+    features = dict(measured.features)
+    outlasts = has_row & (own.features["duration_us"] > features.pop(RECORDED_US) + 1)
+    lacks_threshold = np.isnan(features.pop(STATED_THRESHOLD_DB))
+    needs_listed_timing = (outlasts | lacks_threshold) & (request.options.threshold_db is None)
+    for name, values in own.features.items():
+        values = np.where(has_row, values, np.float32("nan"))
+        if name in CLASSIC_FEATURES:
+            is_needed = needs_listed_timing if name in _NEED_A_THRESHOLD else outlasts
+            features[name] = np.where(is_needed & np.isfinite(values), values, features[name])
+        if np.isfinite(values).any():
+            features[f"instrument_{name.removeprefix('instrument_')}"] = values
+    peaks_v = 1e-6 * 10 ** (features["amplitude_db"] / 20)
+    features["peak-amplitude_v"] = np.where(outlasts, peaks_v, features["peak-amplitude_v"])
+    merged = replace(
+        measured,
+        times_s=np.where(has_row & np.isnan(measured.times_s), own.times_s, measured.times_s),
+        features=features,
+        parametrics={name: np.where(has_row, values, np.nan) for name, values in own.parametrics.items()},
+        flags=np.where(has_row & (own.flags != ""), own.flags, measured.flags),
+    )
+
+    is_spare = np.ones(len(listed), bool)
+    is_spare[rows[has_row]] = False
+    spare = on_channels(listed.take(is_spare), request.options)
+    is_timed = bool(np.isfinite(spare.times_s).all())
+    if not has_row.all():
+        count = np.count_nonzero(~has_row)
+        request.reporter.notice(f"{path}: has no row for {count:,} of the {len(measured):,} waveforms")
+    if not is_timed:
+        request.reporter.notice(
+            f"{path}: {len(spare):,} of its {len(listed):,} rows have no waveform and no time, and are left out"
+        )
+    if not is_timed or not len(spare):
+        return merged
+    stated = {
+        f"instrument_{name}": spare.features[name] for name in CLASSIC_FEATURES if f"instrument_{name}" in features
+    }
+    return joined_tables([merged, replace(spare, features=spare.features | stated)])

@@ -18,8 +18,18 @@ import numpy as np
 
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
-from cracktone_edge.readers.text import cells
-from cracktone_edge.readers.text.file import MAX_LINE_CHARACTERS, TextFile, open_text
+from cracktone_edge.readers.text import (
+    MAX_LINE_CHARACTERS,
+    TextFile,
+    number_or_nan,
+    open_text,
+    parse_number,
+    quoted,
+    split_cells,
+    split_titles,
+    tidy_name,
+    trimmed,
+)
 
 MAX_LINES_ABOVE_TABLE = 500
 _ROWS_AT_ONCE = 2**16
@@ -37,7 +47,6 @@ _STRESS_NAME = re.compile(r"stress|spannung|contrainte")
 _NOT_THE_MEASURED_LOAD = re.compile(r"command|cmd|set ?point|soll|error|rate|max|min(imum)?\b|peak|\bat\b|point")
 _UNIT_IN_BRACKETS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
 _UNIT_AT_END = re.compile(r"(.+?)(?:\s+in\s+|\s*[_/,]\s*|\s+)(\w+)")
-_SPACED_TITLE = re.compile(r'"[^"]*"|\S+(?: +[(\[][^)\]]*[)\]])?')
 _CLOCK_TIME = re.compile(r"(\d+):(\d\d):(\d\d(?:[.,]\d+)?)")
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 
@@ -47,7 +56,7 @@ class LoadLog:
     """One column of a test machine's log, against the machine's own clock."""
 
     times_s: Floats
-    """Never falling. Where the log gives the time of day, they count from its first row."""
+    """In order. If the log gives the time of day, these are the seconds since its first row."""
     values: Floats
     title: str
     """The column's name in the file, without its unit."""
@@ -100,7 +109,8 @@ def read_load_log(path: str | PathLike[str], column: str | None = None) -> LoadL
             )
         time_column, load_column = _time_column(table.titles), _load_column(path, table.titles, column)
         rows = _rows(path, chain(head[table.first_row :], lines), table, time_column, load_column)
-        line_numbers, times, values = _numbers(path, rows, _decimal_mark(_cells_of(head[table.first_row :], table)))
+        first_cells = (cell for line in head[table.first_row :] for cell in split_cells(line, table.separator))
+        line_numbers, times, values = _numbers(path, rows, _decimal_mark(first_cells))
         stream.seek(0)
         TextFile(path, stream).check_ending()
 
@@ -114,9 +124,9 @@ def read_load_log(path: str | PathLike[str], column: str | None = None) -> LoadL
     elif time.unit.lower() in _SECONDS:
         times_s = times * _SECONDS[time.unit.lower()]
     else:
-        raise InputError(f"{path}: its time is in {cells.quoted(time.unit)}; save it in s, ms, min or h")
+        raise InputError(f"{path}: its time is in {quoted(time.unit)}; save it in s, ms, min or h")
     if len(times_s) < 2 or np.ptp(times_s) == 0:
-        raise InputError(f"{path}: needs rows at two or more times, each with a number under {cells.quoted(load.name)}")
+        raise InputError(f"{path}: needs rows at two or more times, each with a number under {quoted(load.name)}")
     if skipped := int(line_numbers[-1]) - table.first_row - len(times_s):
         notes.append(f"Lines of the log that have no time or no load were skipped: {skipped:,}.")
     if (np.diff(times_s) <= 0).all():
@@ -138,11 +148,9 @@ def is_load_log(head: Sequence[str]) -> bool:
 
 
 def _find_table(head: Sequence[str]) -> _Table | None:
-    """The first titles that name a time and a load above numbers, or failing that, a time."""
-    tables = []
-    for index, line in enumerate(head):
-        if _TIME_NAME.search(line.lower()) and (table := _table_at(head, index)):
-            tables.append(table)
+    """Find the first row of titles, with numbers below it, that names a time and a load, or else just a time."""
+    starts = (index for index, line in enumerate(head) if _TIME_NAME.search(line.lower()))
+    tables = [table for index in starts if (table := _table_at(head, index))]
     with_load = [table for table in tables if _load_candidates(table.titles)]
     return next(iter(with_load or tables), None)
 
@@ -156,22 +164,18 @@ def _table_at(head: Sequence[str], index: int) -> _Table | None:
         return None
     title_line = head[index].rstrip("\n").lstrip("#%! ")
     separator = next((mark for mark in ";\t|," if mark in title_line and mark in below[first][1]), None)
-    names = _split_titles(title_line, separator)
-    units = _split_titles(below[0][1].rstrip("\n").lstrip("#%! "), separator) if first else []
+    names = split_titles(title_line, separator)
+    units = split_titles(below[0][1].rstrip("\n").lstrip("#%! "), separator) if first else []
     titles = [_title(name, unit) for name, unit in zip_longest(names, units[: len(names)], fillvalue="")]
     if len(titles) < 2 or not any(_TIME_NAME.search(title.name.lower()) for title in titles):
         return None
-    if any(cells.number(title.name) is not None for title in titles):  # a line of a summary: "Test time;56,4;s"
+    if any(parse_number(title.name) is not None for title in titles):  # a line of a summary: "Test time;56,4;s"
         return None
     return _Table(below[first][0], separator, titles)
 
 
-def _split_titles(line: str, separator: str | None) -> list[str]:
-    return cells.split(line, separator) if separator else [title.strip('"') for title in _SPACED_TITLE.findall(line)]
-
-
 def _title(text: str, unit_below: str) -> _Title:
-    text = cells.tidy_name(unicodedata.normalize("NFKC", text))
+    text = tidy_name(unicodedata.normalize("NFKC", text))
     if found := _UNIT_IN_BRACKETS.fullmatch(text):
         return _Title(found[1], found[2].replace(" ", ""))
     found = _UNIT_AT_END.fullmatch(text)
@@ -214,9 +218,9 @@ def _load_column(path: Path, titles: Sequence[_Title], wanted: str | None) -> in
     else:
         name = _title(wanted, "").name.casefold()
         found = [index for index, title in enumerate(titles) if title.name.casefold() == name][:1]
-        problem = f"has no column {cells.quoted(wanted)}"
+        problem = f"has no column {quoted(wanted)}"
     if len(found) != 1:
-        names = ", ".join(cells.quoted(titles[index].name) for index in (found or range(len(titles)))[:20])
+        names = ", ".join(quoted(titles[index].name) for index in (found or range(len(titles)))[:20])
         raise InputError(f"{path}: {problem}; give --load-column with one of {names}")
     return found[0]
 
@@ -225,18 +229,14 @@ def _split_rows(lines: Iterable[str], separator: str | None) -> Iterator[list[st
     return csv.reader(lines, delimiter=separator, skipinitialspace=True) if separator else map(str.split, lines)
 
 
-def _cells_of(lines: Iterable[str], table: _Table) -> Iterator[str]:
-    return (cell for line in lines for cell in cells.split(line, table.separator))
-
-
 def _rows(path: Path, lines: Iterable[str], table: _Table, time_column: int, load_column: int) -> Iterator[_Row]:
     needed, width = max(time_column, load_column) + 1, len(table.titles)
     line = table.first_row
     try:
         for line, row in enumerate(_split_rows(lines, table.separator), table.first_row + 1):
-            if len(row) > width and cells.number(row[width]) is not None and cells.number(row[0]) is not None:
+            if len(row) > width and parse_number(row[width]) is not None and parse_number(row[0]) is not None:
                 raise InputError(
-                    f"{path}, line {line}: has {len(cells.trimmed(row))} values under {width} titles; "
+                    f"{path}, line {line}: has {len(trimmed(row))} values under {width} titles; "
                     "a decimal comma needs semicolons or tabs between the cells"
                 )
             if len(row) >= needed:
@@ -246,9 +246,9 @@ def _rows(path: Path, lines: Iterable[str], table: _Table, time_column: int, loa
 
 
 def _decimal_mark(texts: Iterable[str]) -> str | None:
-    """From the first number that can be read only one way, as "0,25" can and "1,250" cannot."""
+    """Find the decimal mark from the first number that can be read only one way, as "0,25" can and "1,250" cannot."""
     for text in map(str.strip, texts):
-        if cells.number(text) is not None and not _COULD_BE_THOUSANDS.fullmatch(text):
+        if parse_number(text) is not None and not _COULD_BE_THOUSANDS.fullmatch(text):
             marks = re.findall(r"[.,]", text)
             if marks and marks.count(marks[-1]) == 1:
                 return str(marks[-1])
@@ -256,7 +256,7 @@ def _decimal_mark(texts: Iterable[str]) -> str | None:
 
 
 def _numbers(path: Path, rows: Iterator[_Row], decimal_mark: str | None) -> Floats:
-    """Three rows of equal length: line numbers, times and loads."""
+    """Return an array of three rows: line numbers, times and loads."""
     parts = [np.empty((3, 0))]
     while block := list(islice(rows, _ROWS_AT_ONCE)):
         lines, times, loads = zip(*block, strict=True)
@@ -285,11 +285,11 @@ def _spelled_numbers(path: Path, rows: Iterable[_Row], decimal_mark: str | None)
         grouped = _COULD_BE_THOUSANDS.fullmatch(text.strip())
         if grouped and decimal_mark is None and grouped[1] == ",":
             raise InputError(
-                f"{path}, line {line}: the comma in {cells.quoted(text)} may mark decimals or thousands; "
+                f"{path}, line {line}: the comma in {quoted(text)} may mark decimals or thousands; "
                 "save the log with decimal points and no thousands separators"
             )
         is_thousands = grouped and decimal_mark and grouped[1] != decimal_mark
-        return cells.number_or_nan(text.replace(grouped[1], "") if grouped and is_thousands else text)
+        return number_or_nan(text.replace(grouped[1], "") if grouped and is_thousands else text)
 
     for line, time_text, load_text in rows:
         time = _clock_time_s(time_text) if ":" in time_text else number(line, time_text)
@@ -297,14 +297,14 @@ def _spelled_numbers(path: Path, rows: Iterable[_Row], decimal_mark: str | None)
             continue
         load = number(line, load_text)
         if time is None:
-            raise InputError(f"{path}, line {line}: {cells.quoted(time_text)} is not a time; save it in seconds")
+            raise InputError(f"{path}, line {line}: {quoted(time_text)} is not a time; save it in seconds")
         if load is None and not np.isnan(time):
-            raise InputError(f"{path}, line {line}: {cells.quoted(load_text)} is not a number")
+            raise InputError(f"{path}, line {line}: {quoted(load_text)} is not a number")
         yield line, time, np.nan if load is None else load
 
 
 def _clock_time_s(text: str) -> float | None:
-    """Of "0:01:02.5" or "2024-03-01 14:01:02.5"."""
+    """The seconds in a time such as "0:01:02.5" or "2024-03-01 14:01:02.5"."""
     if found := _CLOCK_TIME.fullmatch(text.strip()):
         return 3600 * int(found[1]) + 60 * int(found[2]) + float(found[3].replace(",", "."))
     try:

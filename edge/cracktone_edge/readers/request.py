@@ -1,4 +1,4 @@
-"""What the reader of a format is given, and the limits that every reader keeps."""
+"""What every format's reader is given, the errors that it may raise, and the limits that it enforces."""
 
 import logging
 from dataclasses import dataclass, field
@@ -6,19 +6,18 @@ from pathlib import Path
 
 from cracktone_edge.acoustic.hits import Window
 from cracktone_edge.errors import InputError
-from cracktone_edge.readers.grids import Tones
+from cracktone_edge.microwave.sweeps import Tones
 from cracktone_edge.readers.options import DEFAULTS, ReadOptions
 
 MAX_POINTS = 1_000_001
 MAX_HIT_SAMPLES = 2**22
 MAX_CHANNELS = 256
-SAMPLE_RATES_HZ = (1.0, 1e11)
 BATCH_SAMPLES = 2**18
 BATCH_HITS = 2**14
 
 
 class NotDataError(InputError):
-    """A file of no known format. In a folder it is a stray, and is skipped."""
+    """A file of no known format. Inside a folder it may be skipped; see `Source.may_be_skipped`."""
 
 
 class NoWaveformsError(InputError):
@@ -26,7 +25,7 @@ class NoWaveformsError(InputError):
 
 
 class Reporter:
-    """How a reader reaches the user."""
+    """Tells the user of progress, skipped files and assumptions. This one logs warnings and shows no progress."""
 
     def progress(self, share_of_file: float) -> None:
         pass
@@ -36,7 +35,7 @@ class Reporter:
 
 
 class Notices(Reporter):
-    """Keeps messages back, as a worker does to return them with its results."""
+    """Collects the messages instead of showing them."""
 
     def __init__(self) -> None:
         self.messages: list[str] = []
@@ -47,21 +46,23 @@ class Notices(Reporter):
 
 @dataclass(frozen=True)
 class Request:
+    """The user's options, and what the caller needs from each file."""
+
     options: ReadOptions = DEFAULTS
     tones: Tones | None = None
-    """All that is wanted of each sweep."""
+    """Read only the levels at these frequencies."""
     window: Window | None = None
     """What to cut from a continuous recording, with each hit's onset at the end of the pre-trigger."""
     for_verdicts: bool = False
-    """Labels go unread, and a missing level is NaN instead of an error."""
+    """Do not read labels, and give NaN for a missing level instead of an error."""
     alone: bool = False
-    """Leave the files beside this one unread."""
+    """Do not read the lists or partner files that lie beside a file."""
     reporter: Reporter = field(default_factory=Reporter)
 
 
 def check_recording(place: Path | str, sample_rate_hz: float, samples: int = 1, channels: int = 1) -> None:
-    """Refuse what a file declares, before anything of that size is made."""
-    if not SAMPLE_RATES_HZ[0] <= sample_rate_hz <= SAMPLE_RATES_HZ[1]:
+    """Refuse a rate or size that is beyond the limits, before any memory is set aside for it."""
+    if not 1 <= sample_rate_hz <= 1e11:
         raise InputError(f"{place}: its sample rate of {sample_rate_hz:g} Hz is outside 1 Hz to 100 GHz")
     if not 1 <= samples <= MAX_HIT_SAMPLES:
         raise InputError(f"{place}: declares {samples:,} samples in a hit; the limits are 1 and {MAX_HIT_SAMPLES:,}")

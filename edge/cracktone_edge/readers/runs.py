@@ -14,26 +14,31 @@ import numpy as np
 
 from cracktone_edge.acoustic.alignment import fit_hits
 from cracktone_edge.acoustic.hit_features import Settings
-from cracktone_edge.acoustic.hit_table import CLASSIC_FEATURES, HitTable, joined_tables, measured_table
+from cracktone_edge.acoustic.hit_table import HitTable, joined_tables, measured_table
 from cracktone_edge.acoustic.hits import Hits, Window
 from cracktone_edge.acoustic.screening import recorder_flags
-from cracktone_edge.arrays import Flags, Integers, Texts
+from cracktone_edge.arrays import Flags, Texts
 from cracktone_edge.errors import InputError
-from cracktone_edge.readers.formats import AEWIN_LIST, BARE_SAMPLES, HITS, Format, format_of, opened
+from cracktone_edge.readers.detect import AEWIN_LIST, BARE_SAMPLES, HITS, Format, format_of, opened
+from cracktone_edge.readers.folders import (
+    Paths,
+    Source,
+    find_sources,
+    read_each,
+    run_name,
+    source_at,
+    vallen_partner,
+    waveform_name,
+)
 from cracktone_edge.readers.hit_batches import rebatched
-from cracktone_edge.readers.list_matching import NO_ROW, match_rows
+from cracktone_edge.readers.list_matching import RECORDED_US, STATED_THRESHOLD_DB, match_rows, merge_list, on_channels
 from cracktone_edge.readers.options import ReadOptions
 from cracktone_edge.readers.request import BATCH_SAMPLES, NotDataError, Notices, NoWaveformsError, Request
-from cracktone_edge.readers.sources import Paths, Source, find_sources, run_name, source_at, waveform_name
-from cracktone_edge.readers.workload import read_each
 from cracktone_edge.units import hertz
 
 _MOST_POSSIBLE_LISTS = 64  # text files that are opened to see whether one is a hit list
-_FIRST_FILES = 8  # which show whether a folder is of bare samples, or a column of numbers in it is a stray
+_FIRST_FILES = 8  # if any of these is in another format, a bare column of numbers is not taken for a waveform
 _LIST_ENDINGS = (".TXT", ".txt", ".csv", ".CSV")
-_NEED_A_THRESHOLD = ("duration_us", "rise-time_us", "counts")
-# Columns that a table carries only until it is merged with its hit list.
-_RECORDED_US, _STATED_THRESHOLD_DB = "recorded_us", "stated_threshold_db"
 
 
 class Measured(NamedTuple):
@@ -50,19 +55,19 @@ class Run:
     """The files of waveforms."""
     hit_list: Source | None = None
     room_bytes: int = 0
-    """Waveforms that fit in this much memory are kept, so that going over them again is quick."""
+    """If the waveforms fit in this much memory, they are held in `kept` for the next pass."""
     kept: list[Hits] | None = field(default=None, repr=False)
     listed_gain_db: float = 0.0
     """The gain that the hit list showed to be still in the waveforms."""
     needs_all_channels: bool = False
-    """Its hit list names no channels, so it can only be matched to the waveforms of all of them."""
+    """The hit list names no channels, so it can be matched only if the waveforms of every channel are read."""
 
     def widened(self, request: Request) -> Request:
         """The request, for all channels if the hit list needs them."""
         return replace(request, options=replace(request.options, channels=())) if self.needs_all_channels else request
 
     def waveforms(self, request: Request) -> Iterator[Hits]:
-        """All of them, whatever the filters say, in volts at the sensor and in the order of the files."""
+        """Yield every waveform, unfiltered, in volts at the sensor and in the order of the files."""
         for hits in self._read(self.widened(request)) if self.kept is None else self.kept:
             yield _without_gain(hits, self.listed_gain_db)
 
@@ -86,7 +91,7 @@ class Run:
 
 
 def find_runs(paths: Paths, request: Request) -> list[Run]:
-    """In the order of the input. Neighbouring files that have no hit list are taken as one run."""
+    """Find the runs, in input order. Neighbouring files that have no hit list are taken as one run."""
     sources = find_sources(paths, labels_in_names=True, reporter=request.reporter)
     if request.alone:
         return [Run(sources)]
@@ -95,7 +100,7 @@ def find_runs(paths: Paths, request: Request) -> list[Run]:
     used |= {path.with_suffix(ending) for path in used for ending in _LIST_ENDINGS}  # as exported from a .DTA
     runs = [run for run in runs if run.sources or (run.hit_list and run.hit_list.path.resolve() not in used)]
     lone_lists = [run for run in runs if not run.sources]
-    if len(lone_lists) == 1:  # given with waveforms of another name, it is theirs
+    if len(lone_lists) == 1:  # one list and one set of waveforms belong together, whatever their names
         others = [run for run in runs if any(_holds_hits(source) for source in run.sources)]
         if len(others) == 1 and others[0].hit_list is None:
             others[0].hit_list = lone_lists[0].hit_list
@@ -109,7 +114,7 @@ def _holds_hits(source: Source, besides: Format | None = None) -> bool:
 
 
 def _grouped(sources: Sequence[Source]) -> list[list[Source]]:
-    """The files that are named as one test's waveforms form a group, and so do the other files between such groups."""
+    """Group the files that AEwin named as one test's waveforms. Any other neighbouring files form a group too."""
     groups: list[list[Source]] = []
     in_folders: dict[tuple[Path, str], list[Source]] = {}
     for key, neighbours in groupby(sources, _test_of):
@@ -154,7 +159,7 @@ def _run_with_list(source: Source, may_be_list: bool) -> Run | None:
     if suffix in (".dta", ".pridb"):
         return Run([source], source)
     if suffix == ".tradb":
-        partner = source_at(source.path.with_suffix(".PRIDB" if source.path.suffix.isupper() else ".pridb"))
+        partner = source_at(vallen_partner(source.path, ".pridb"))
         return Run([source], partner) if partner else None
     if suffix == ".npz":
         hit_list = _hit_list_among([source.path.with_suffix("")])
@@ -183,34 +188,34 @@ def _read_source(
     options = request.options
     with opened(source, request, HITS) as (found, file):
         lacks_rate = found == BARE_SAMPLES and options.sample_rate_hz is None
-        if lacks_rate and source.may_be_stray and any(_holds_hits(other, besides=found) for other in first_files):
+        if lacks_rate and source.may_be_skipped and any(_holds_hits(other, besides=found) for other in first_files):
             raise NotDataError(f"{source.path}: a column of numbers; if it is a waveform, give --sample-rate")
         for index, hits in enumerate(found.read(file, request)):
             if index == 0 and found.holds_many:
-                _say_what_is_ignored(source, hits, request)
+                _warn_of_unused_rate(source, hits, request)
             if options.channels:
-                hits = hits.take(np.isin(hits.channels, options.channels))
-            hits = _as_the_user_says(hits, source, found, options)
+                hits = hits[np.isin(hits.channels, options.channels)]
+            hits = _with_options_applied(hits, source, found, options)
             if not request.for_verdicts:
                 hits = _with_names(hits, source, found.holds_many)
             if filtered and len(hits):
                 hits = hits.take(options.keeps(measured_table(hits, Settings(options.threshold_db)), source.path))
-            if window and ((flags := recorder_flags(hits)) != "").any():  # fitting would hide the signs
+            if window and ((flags := recorder_flags(hits)) != "").any():  # fitting would hide them
                 hits = replace(hits, flags=flags)
             rows = max(1, 4 * BATCH_SAMPLES // window.samples if window else len(hits))
             for start in range(0, len(hits), rows):
-                part = hits.take(slice(start, start + rows)) if len(hits) > rows else hits
+                part = hits[start : start + rows] if len(hits) > rows else hits
                 yield fit_hits(part, window, have_ended=found.stops_with_hit) if window else part
 
 
-def _say_what_is_ignored(source: Source, hits: Hits, request: Request) -> None:
+def _warn_of_unused_rate(source: Source, hits: Hits, request: Request) -> None:
     given_hz = request.options.sample_rate_hz
     if given_hz is not None and given_hz != hits.sample_rate_hz:
         stated = hertz(hits.sample_rate_hz)
         request.reporter.notice(f"{source.path}: states a sample rate of {stated}, so --sample-rate is not used")
 
 
-def _as_the_user_says(hits: Hits, source: Source, found: Format, options: ReadOptions) -> Hits:
+def _with_options_applied(hits: Hits, source: Source, found: Format, options: ReadOptions) -> Hits:
     """Fill in the pre-trigger and take out the gain, where the file does not state them."""
     if hits.pretrigger_samples is None and options.pretrigger_us is not None:
         hits = replace(hits, pretrigger_samples=options.pretrigger_samples(hits.window, source.path))
@@ -230,7 +235,7 @@ def _with_names(hits: Hits, source: Source, is_a_run: bool) -> Hits:
 
 
 def read_filtered(run: Run, request: Request, window: Window | None) -> Iterator[Hits]:
-    """The hits of a run that the filters keep: the very ones that its table would hold, at the same gain."""
+    """Yield the waveforms that pass the filters. They are the same hits, at the same gain, as `read_test` gives."""
     if run.hit_list is None:
         yield from read_waveforms(run.sources, request, window, filtered=True)
         return
@@ -243,7 +248,7 @@ def read_filtered(run: Run, request: Request, window: Window | None) -> Iterator
     )
     done = 0
     for hits in read_waveforms(run.sources, run.widened(replace(request, reporter=Notices())), window):
-        kept = hits.take(is_kept[done : done + len(hits)])
+        kept = hits[is_kept[done : done + len(hits)]]
         done += len(hits)
         if len(kept):
             yield _without_gain(kept, run.listed_gain_db)
@@ -253,7 +258,7 @@ def read_filtered(run: Run, request: Request, window: Window | None) -> Iterator
 
 
 def measure(run: Run, request: Request, settings: Settings, *, with_names: bool = False) -> Iterator[Measured]:
-    """Every hit of a run, whatever the filters say. A run with no hit list comes in batches, and any other at once."""
+    """Measure every hit of a run, unfiltered. A run with no hit list comes in batches, and any other at once."""
     if run.hit_list is None:
         for hits in run.waveforms(request):
             yield Measured(measured_table(hits, settings), hits.labels, hits.origins)
@@ -263,7 +268,7 @@ def measure(run: Run, request: Request, settings: Settings, *, with_names: bool 
     measured = _measure_waveforms(run, request, settings, with_names)
     if measured is None:
         if listed is not None:
-            yield Measured(_on_channels(listed, request.options))
+            yield Measured(on_channels(listed, request.options))
         return
     match = match_rows(measured.table, listed) if listed is not None and len(listed) else None
     if match is None or listed is None:
@@ -272,7 +277,7 @@ def measure(run: Run, request: Request, settings: Settings, *, with_names: bool 
                 f"{run.hit_list.path}: is not used, as neither times nor amplitudes show that its {len(listed):,} "
                 f"rows belong to these {len(measured.table):,} waveforms"
             )
-        del measured.table.features[_RECORDED_US], measured.table.features[_STATED_THRESHOLD_DB]
+        del measured.table.features[RECORDED_US], measured.table.features[STATED_THRESHOLD_DB]
         yield measured
         return
     if match.gain_db and format_of(run.hit_list) == AEWIN_LIST:
@@ -283,7 +288,7 @@ def measure(run: Run, request: Request, settings: Settings, *, with_names: bool 
             request.reporter.notice(f"{found}, so that is taken as their gain; --gain-db sets another")
             run.listed_gain_db = match.gain_db
             measured = _measure_waveforms(run, replace(request, reporter=Notices()), settings, with_names) or measured
-    yield measured._replace(table=_merged(run.hit_list.path, measured.table, listed, match.rows, request))
+    yield measured._replace(table=merge_list(run.hit_list.path, measured.table, listed, match.rows, request))
 
 
 def _read_list(run: Run, request: Request) -> HitTable | None:
@@ -304,9 +309,9 @@ def _measure_waveforms(run: Run, request: Request, settings: Settings, with_name
     for hits in run.waveforms(request):
         table = measured_table(hits, settings)
         after_trigger_us = (hits.window.samples - (hits.pretrigger_samples or 0)) / hits.sample_rate_hz * 1e6
-        table.features[_RECORDED_US] = np.full(len(hits), after_trigger_us, np.float32)
+        table.features[RECORDED_US] = np.full(len(hits), after_trigger_us, np.float32)
         stated_db = np.nan if hits.thresholds_db is None else hits.thresholds_db
-        table.features[_STATED_THRESHOLD_DB] = np.full(len(hits), stated_db, np.float32)
+        table.features[STATED_THRESHOLD_DB] = np.full(len(hits), stated_db, np.float32)
         tables.append(table)
         if with_names:
             labels.append(np.full(len(hits), "") if hits.labels is None else hits.labels)
@@ -314,54 +319,3 @@ def _measure_waveforms(run: Run, request: Request, settings: Settings, with_name
     if not tables:
         return None
     return Measured(joined_tables(tables), *(np.concatenate(names) if names else None for names in (labels, origins)))
-
-
-def _on_channels(listed: HitTable, options: ReadOptions) -> HitTable:
-    listed = replace(listed, channels=np.maximum(listed.channels, 1))
-    return listed.take(np.isin(listed.channels, options.channels)) if options.channels else listed
-
-
-def _merged(path: Path, measured: HitTable, listed: HitTable, rows: Integers, request: Request) -> HitTable:
-    """A hit is measured on its waveform, but the instrument's values stand where the waveform cannot give them.
-
-    That is where the hit outlasted its record, and for duration, rise time and counts where no threshold is known.
-    """
-    has_row, own = rows != NO_ROW, listed.take(rows)
-    features = dict(measured.features)
-    outlasts = has_row & (own.features["duration_us"] > features.pop(_RECORDED_US) + 1)
-    lacks_threshold = np.isnan(features.pop(_STATED_THRESHOLD_DB))
-    needs_listed_timing = (outlasts | lacks_threshold) & (request.options.threshold_db is None)
-    for name, values in own.features.items():
-        values = np.where(has_row, values, np.float32("nan"))
-        if name in CLASSIC_FEATURES:
-            is_needed = needs_listed_timing if name in _NEED_A_THRESHOLD else outlasts
-            features[name] = np.where(is_needed & np.isfinite(values), values, features[name])
-        if np.isfinite(values).any():
-            features[f"instrument_{name.removeprefix('instrument_')}"] = values
-    peaks_v = 1e-6 * 10 ** (features["amplitude_db"] / 20)
-    features["peak-amplitude_v"] = np.where(outlasts, peaks_v, features["peak-amplitude_v"])
-    merged = replace(
-        measured,
-        times_s=np.where(has_row & np.isnan(measured.times_s), own.times_s, measured.times_s),
-        features=features,
-        parametrics={name: np.where(has_row, values, np.nan) for name, values in own.parametrics.items()},
-        flags=np.where(has_row & (own.flags != ""), own.flags, measured.flags),
-    )
-
-    is_spare = np.ones(len(listed), bool)
-    is_spare[rows[has_row]] = False
-    spare = _on_channels(listed.take(is_spare), request.options)
-    is_timed = bool(np.isfinite(spare.times_s).all())
-    if not has_row.all():
-        count = np.count_nonzero(~has_row)
-        request.reporter.notice(f"{path}: has no row for {count:,} of the {len(measured):,} waveforms")
-    if not is_timed:
-        request.reporter.notice(
-            f"{path}: {len(spare):,} of its {len(listed):,} rows have no waveform and no time, and are left out"
-        )
-    if not is_timed or not len(spare):
-        return merged
-    stated = {
-        f"instrument_{name}": spare.features[name] for name in CLASSIC_FEATURES if f"instrument_{name}" in features
-    }
-    return joined_tables([merged, replace(spare, features=spare.features | stated)])

@@ -1,36 +1,302 @@
-"""Sweep tables: one sweep a row, one frequency a column."""
+"""Sweep tables: CSV files with a row for each sweep and a column for each frequency."""
 
+import csv
 import io
-import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from cracktone_edge.arrays import Floats, Integers, Texts
-from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
-from cracktone_edge.readers import levels
-from cracktone_edge.readers.request import Request
-from cracktone_edge.readers.table_header import Header, header_line, read_header
-from cracktone_edge.readers.table_rows import RowParser, Rows
-from cracktone_edge.readers.text import cells
-from cracktone_edge.readers.text.file import TextFile
-from cracktone_edge.spreadsheet import unguard, write_rows
+from cracktone_edge.readers.request import MAX_POINTS, Request
+from cracktone_edge.readers.sweep_values import (
+    from_magnitudes,
+    hertz_per_unit,
+    linear_levels_error,
+    looks_linear,
+    refuse_thousands,
+    rounded_hz,
+)
+from cracktone_edge.readers.text import (
+    FREQUENCY_UNITS,
+    UNDECODED,
+    Block,
+    TextFile,
+    number_or_nan,
+    numbers_in,
+    open_text,
+    parse_number,
+    quoted,
+    separator_of,
+    split_cells,
+    tidy_name,
+    trimmed,
+)
+from cracktone_edge.spreadsheet import unguard
 
+_FREQUENCY = re.compile(
+    r"(?:(?:x|f|freq|s\d\d[_ @])[_ @=]*)?(?P<number>[+']?\d[\d.,'\s]*(?:e[+-]?\d+)?)"
+    r"[_\s]*[(\[]?(?P<unit>[kmgt]?hz)?[)\]]?(?:[_\s]*[(\[]?db[)\]]?)?"
+)
+_DAMAGED_FREQUENCY = re.compile(r"[-+]?\d[-+\d.,e]*\d( ?[a-z]?hz)?|#[#a-z/!0]+")
+_TITLE_LINES = 100
+_SYNONYMS = {"labels": "label", "groups": "group", "stand_off_mm": "standoff_mm"}
+_LEAST_UNLABELLED_HZ = 1e6
+_LARGEST_LEVEL = 1e5
+_NUMBER, _TEXT, _UNREAD = "f8", "O", "U1"
 _NAMES = ("label", "group")
 _LEAST_POINTS_TO_JUDGE_A_ROW = 8
 _NO_LEVEL_DB = 500
 _SUMMARY_LABELS = ("total", "sum", "mean", "average")
 
 
+@dataclass(frozen=True)
+class Header:
+    line: int
+    separator: str | None
+    cells: list[str]
+    named: dict[str, int]
+    """The columns that are not frequencies, by names such as "depth_mm"."""
+    frequencies_hz: Floats
+    """In rising order, as is `level_columns`, which gives the column of each."""
+    level_columns: Integers
+
+
+def _frequency(cell: str) -> tuple[float, str | None] | None:
+    if cell.isdecimal():
+        return float(cell), None
+    match = _FREQUENCY.fullmatch(cell.lower()) if len(cell) < 60 else None
+    value = parse_number(match["number"]) if match else None
+    return None if match is None or value is None else (value, match["unit"])
+
+
+def _plain_name(cell: str) -> str:
+    """Depth (mm) becomes depth_mm."""
+    name = re.sub(r"\W+", "_", unguard(cell).lower()).strip("_")
+    return _SYNONYMS.get(name, name)
+
+
+def _label_lines(file: TextFile) -> Iterator[tuple[int, list[str]]]:
+    for number, line in enumerate(file.head[:_TITLE_LINES], 1):
+        if "abel" in line or "ABEL" in line:
+            row = split_cells(line, separator_of(line))
+            if any(_plain_name(cell) == "label" for cell in row):
+                yield number, row
+
+
+def label_line(file: TextFile) -> int | None:
+    return next((number for number, _ in _label_lines(file)), None)
+
+
+def header_line(file: TextFile) -> int | None:
+    """Find the header: the first line with "label" and a frequency, or else with frequencies above levels."""
+    for number, row in _label_lines(file):
+        found = list(islice(filter(None, map(_frequency, row)), 5))
+        # An oscilloscope's settings may read "Label,1,2".
+        if len(found) == 5 or any(unit or value > 4 for value, unit in found):
+            return number
+    filled = ((number, line) for number, line in enumerate(file.head[:_TITLE_LINES], 1) if line.strip(" \t,;"))
+    for position, (number, line) in enumerate(filled):
+        if _is_above_levels(line, file.head[number : number + 20], is_first=position == 0):
+            return number
+        if len(numbers_in(line) or ()) > 1:
+            break
+    return None
+
+
+@lru_cache(maxsize=8)  # the files of a folder begin with the same titles
+def _frequency_columns(line: str) -> tuple[int, ...]:
+    """Which of a line's first 40 cells are frequencies. Empty if any of them is a number of another kind."""
+    columns = []
+    for column, cell in islice(enumerate(split_cells(line, separator_of(line))), 40):
+        found = _frequency(cell)
+        if found and (found[1] or found[0] >= _LEAST_UNLABELLED_HZ):
+            columns.append(column)
+        elif parse_number(cell) is not None:
+            return ()
+    return tuple(columns)
+
+
+def _is_above_levels(line: str, beneath: list[str], is_first: bool) -> bool:
+    columns = _frequency_columns(line)
+    if len(columns) < (1 if is_first else 2):
+        return False
+    separator = separator_of(line)
+    rows = list(islice(filter(None, (split_cells(line, separator) for line in beneath)), 3))
+    levels = [number_or_nan(below[column]) for below in rows for column in columns if column < len(below)]
+    faults = sum(level is None or _LARGEST_LEVEL < level < np.inf for level in levels)
+    return 4 * faults < len(levels) and max(map(len, rows)) <= len(split_cells(line, separator))
+
+
+def _read_header(file: TextFile, line: int, frequency_unit: str | None) -> Header:
+    separator = separator_of(file.head[line - 1])
+    row = split_cells(file.head[line - 1], separator)
+    if len(row) > MAX_POINTS:
+        raise file.error(line, f"has {len(row):,} columns; the limit is {MAX_POINTS:,}")
+    named: dict[str, int] = {}
+    frequencies: dict[int, tuple[float, str | None]] = {}
+    for column, cell in enumerate(row):
+        if found := _frequency(cell):
+            frequencies[column] = found
+        elif _DAMAGED_FREQUENCY.fullmatch(cell.lower()):
+            raise file.error(line, f"the header {quoted(cell)} of column {column + 1} is not a frequency")
+        elif (name := _plain_name(cell)) and named.setdefault(name, column) != column:
+            raise file.error(line, f"two columns are named {quoted(cell)}")
+    columns = np.array(list(frequencies))
+    for column in set(range(max(1, columns[0] - 1), len(row))).difference(frequencies):
+        is_suspect = columns[0] < column < columns[-1] or number_or_nan(row[column]) is not None
+        if is_suspect and not _plain_name(row[column]).endswith("_mm") and _has_levels(file, line, separator, column):
+            raise file.error(line, f"column {column + 1} has levels, but {quoted(row[column])} is not a frequency")
+
+    frequencies_hz = _in_hertz(file, line, row, frequencies, frequency_unit)
+    if not np.isfinite(frequencies_hz).all():
+        raise file.error(line, f"the header {quoted(row[columns[frequencies_hz.argmax()]])} is not a frequency")
+    order = np.argsort(frequencies_hz, kind="stable")
+    frequencies_hz, columns = frequencies_hz[order], columns[order]
+    if len(equal := np.flatnonzero(np.diff(frequencies_hz) == 0)):
+        first, second = columns[equal[0] : equal[0] + 2]
+        raise file.error(
+            line,
+            f"columns {first + 1} and {second + 1} have the same frequency, {quoted(row[first])}; "
+            "if a spreadsheet rounded the headers, save them again with all their digits",
+        )
+    return Header(line, separator, row, named, frequencies_hz, columns)
+
+
+def _in_hertz(
+    file: TextFile, line: int, row: list[str], frequencies: dict[int, tuple[float, str | None]], plain_unit: str | None
+) -> Floats:
+    place = f"{file.path}, line {line}"
+    plain = [value for value, unit in frequencies.values() if unit is None]
+    plain_scale = hertz_per_unit(place, max(plain), plain_unit) if plain else 1.0
+    scales = [FREQUENCY_UNITS[unit] if unit else plain_scale for _, unit in frequencies.values()]
+    first, last = min(frequencies), max(frequencies)
+    beneath = split_cells("".join(file.head[line : line + 1]), separator_of(file.head[line - 1]))
+    refuse_thousands(place, row[last], scales[-1], beneath[first : last + 1])
+    return rounded_hz(np.array([value * scale for (value, _), scale in zip(frequencies.values(), scales, strict=True)]))
+
+
+def _has_levels(file: TextFile, line: int, separator: str | None, column: int) -> bool:
+    beneath = [
+        cell for below in file.head[line : line + 3] for cell in split_cells(below, separator)[column : column + 1]
+    ]
+    return bool(beneath) and all((parse_number(cell) or 0) < 0 for cell in beneath)
+
+
+class _Rows(NamedTuple):
+    lines: Sequence[int]
+    levels: Floats
+    """NaN for an empty cell."""
+    texts: dict[int, list[str]]
+
+
+class _RowParser:
+    """Reads `level_columns` as numbers and `text_columns` as text: with numpy, or cell by cell where that fails."""
+
+    def __init__(self, file: TextFile, header: Header, level_columns: Integers, text_columns: Sequence[int]) -> None:
+        self._file = file
+        self._header = header
+        self._level_columns: list[int] = level_columns.tolist()
+        self._text_columns = sorted(text_columns)
+        in_file_order = (np.diff(level_columns) > 0).all()
+        self._order = None if in_file_order else np.argsort(np.argsort(level_columns))
+        kinds = dict.fromkeys(self._level_columns, _NUMBER) | dict.fromkeys(text_columns, _TEXT)
+        runs = groupby(kinds.get(column, _UNREAD) for column in range(len(header.cells)))
+        self._fields = [(f"run{index}", kind, (len(list(run)),)) for index, (kind, run) in enumerate(runs)]
+        self._dtype = np.dtype(self._fields)
+
+    def parse(self, block: Block) -> _Rows:
+        try:
+            return self._parse_with_numpy(block)
+        except ValueError:
+            return self._parse_cell_by_cell(block)
+
+    def _parse_with_numpy(self, block: Block) -> _Rows:
+        separator = self._header.separator
+        lines = block.text.split("\n")
+        numbers = [number for number, line in enumerate(lines, block.first_line) if line.lstrip(' \t,;|"')]
+        lines = [lines[number - block.first_line] for number in numbers]
+        if not lines:
+            raise ValueError
+        if separator and len(lines[0].rstrip(separator)) < len(lines[0]):  # formatted but empty cells on the right
+            lines = [line.rstrip(separator) for line in lines]
+        decimal_commas = separator != "," and "," in block.text
+        table = np.loadtxt(
+            [line.replace(",", ".") for line in lines] if decimal_commas else lines,
+            dtype=self._dtype,
+            delimiter=separator,
+            comments=None,
+            quotechar='"',
+            ndmin=1,
+        )
+        if len(table) != len(lines):
+            raise ValueError
+        if decimal_commas and self._text_columns:  # a comma in a name stays a comma
+            columns = self._text_columns
+            texts = np.loadtxt(lines, object, None, separator, usecols=columns, ndmin=2, quotechar='"').T.tolist()
+        else:
+            texts = [text for name, kind, _ in self._fields if kind == _TEXT for text in table[name].T.tolist()]
+        runs = [table[name] for name, kind, _ in self._fields if kind == _NUMBER]
+        levels = np.ascontiguousarray(runs[0]) if len(runs) == 1 else np.hstack(runs)
+        if (levels[:, 0] > _LARGEST_LEVEL).any():  # perhaps the header again
+            raise ValueError
+        levels = levels if self._order is None else levels[:, self._order]
+        return _Rows(numbers, levels, dict(zip(self._text_columns, texts, strict=True)))
+
+    def _parse_cell_by_cell(self, block: Block) -> _Rows:
+        numbers, levels = [], []
+        texts: dict[int, list[str]] = {column: [] for column in self._text_columns}
+        for number, row in self._split(block):
+            numbers.append(number)
+            levels.append([self._level(number, row, column) for column in self._level_columns])
+            for column, values in texts.items():
+                values.append(row[column])
+        return _Rows(numbers, np.array(levels).reshape(len(numbers), len(self._level_columns)), texts)
+
+    def _split(self, block: Block) -> Iterator[tuple[int, list[str]]]:
+        header, width = self._header, len(self._header.cells)
+        reader = csv.reader(io.StringIO(block.text), delimiter=header.separator or " ", skipinitialspace=True)
+        number = block.first_line
+        try:
+            for row in reader:
+                filled = trimmed(row)
+                # Files joined end to end repeat their header, and a row of units may stand beneath it.
+                if filled and filled != header.cells and not self._is_units(filled):
+                    if len(filled) > width:
+                        cause = "a decimal comma needs semicolons or tabs between cells"
+                        raise self._file.error(number, f"has {len(filled)} cells under {width} headers; {cause}")
+                    if len(row) < width:
+                        cause = "the row or the file is cut short"
+                        raise self._file.error(number, f"fills {len(row)} of {width} columns; {cause}")
+                    yield number, row
+                number = block.first_line + reader.line_num
+        except csv.Error as error:
+            raise self._file.error(number, f"a quotation mark is never closed ({error})") from error
+
+    def _is_units(self, row: list[str]) -> bool:
+        return all(column < len(row) and row[column].strip("()[]").lower() == "db" for column in self._level_columns)
+
+    def _level(self, line: int, row: list[str], column: int) -> float:
+        level = number_or_nan(row[column])
+        if level is None:
+            name = self._header.cells[column]
+            raise self._file.error(line, f"{quoted(row[column])} in column {quoted(name)} is not a number")
+        return level
+
+
 def read(file: TextFile, request: Request) -> Iterator[Sweeps]:
-    header = read_header(file, header_line(file) or 1, request.options.frequency_unit)
+    header = _read_header(file, header_line(file) or 1, request.options.frequency_unit)
     interpolation = request.tones.on(file.path, header.frequencies_hz) if request.tones else None
     columns = header.level_columns[interpolation.points] if interpolation else header.level_columns
     frequencies_hz = np.array(request.tones.frequencies_hz) if request.tones else header.frequencies_hz
     named = {} if request.for_verdicts else header.named
-    parser = RowParser(file, header, columns, list(named.values()))
+    parser = _RowParser(file, header, columns, list(named.values()))
     is_first = True
     for block in file.blocks(header.line + 1, request):
         rows = parser.parse(block)
@@ -40,7 +306,7 @@ def read(file: TextFile, request: Request) -> Iterator[Sweeps]:
             _refuse_gaps(file, header, rows, columns)
         levels_db = rows.levels
         if request.options.levels == "linear":
-            levels_db = levels.from_magnitudes(file.path, levels_db)
+            levels_db = from_magnitudes(file.path, levels_db)
         elif request.options.levels != "db":
             _refuse_linear(file, header, rows, is_first, request.for_verdicts)
         is_first = False
@@ -57,73 +323,79 @@ def read(file: TextFile, request: Request) -> Iterator[Sweeps]:
         raise file.error(header.line, "the table has a header but no rows")
 
 
-def _refuse_gaps(file: TextFile, header: Header, rows: Rows, columns: Integers) -> None:
+def _refuse_gaps(file: TextFile, header: Header, rows: _Rows, columns: Integers) -> None:
     if not (rows.levels.min() > -_NO_LEVEL_DB and rows.levels.max() < _NO_LEVEL_DB):
         row, place = np.argwhere(~(abs(rows.levels) < _NO_LEVEL_DB))[0].tolist()
         level = rows.levels[row, place]
-        cause = "is empty or holds no number" if np.isnan(level) else f"is {level:g}, which is no level in dB"
-        raise file.error(rows.lines[row], f"the cell in column {cells.quoted(header.cells[columns[place]])} {cause}")
+        cause = "is empty or holds no number" if np.isnan(level) else f"is {level:g}, which cannot be a level in dB"
+        raise file.error(rows.lines[row], f"the cell in column {quoted(header.cells[columns[place]])} {cause}")
     last_label = rows.texts[header.named["label"]][-1] if "label" in header.named else ""
     if last_label.strip(" :").lower() in _SUMMARY_LABELS:
-        raise file.error(rows.lines[-1], f"the row {cells.quoted(last_label)} sums up the others; delete it")
+        raise file.error(rows.lines[-1], f"the row {quoted(last_label)} is a summary of the others; delete it")
 
 
-def _refuse_linear(file: TextFile, header: Header, rows: Rows, is_first: bool, for_verdicts: bool) -> None:
-    if is_first and levels.looks_linear(rows.levels) and not _is_saturated(rows.levels):
-        raise levels.linear_error(file.path)
+def _refuse_linear(file: TextFile, header: Header, rows: _Rows, is_first: bool, for_verdicts: bool) -> None:
+    if is_first and looks_linear(rows.levels) and not _is_saturated(rows.levels):
+        raise linear_levels_error(file.path)
     if not for_verdicts and rows.levels.shape[1] >= _LEAST_POINTS_TO_JUDGE_A_ROW:  # rows pasted in from another file
         for row in np.flatnonzero(rows.levels[:, 0] >= 0).tolist():
-            if levels.looks_linear(rows.levels[row]):
-                raise levels.linear_error(f"{file.path}, line {rows.lines[row]}")
+            if looks_linear(rows.levels[row]):
+                raise linear_levels_error(f"{file.path}, line {rows.lines[row]}")
 
 
 def _is_saturated(levels_db: Floats) -> bool:
-    """Each row is flat, as no sweep of magnitudes is."""
+    """Whether every row is flat. Those are clipped readings in dB, and not linear magnitudes."""
     return levels_db.shape[1] > 1 and not (np.fmax.reduce(levels_db, axis=1) > np.fmin.reduce(levels_db, axis=1)).any()
 
 
-def _names(file: TextFile, rows: Rows, column: int | None) -> Texts | None:
+def _names(file: TextFile, rows: _Rows, column: int | None) -> Texts | None:
     if column is None:
         return None
     texts = rows.texts[column]
-    tidied = {text: cells.tidy_name(unguard(text.strip())).lower() for text in dict.fromkeys(texts)}
+    tidied = {text: tidy_name(unguard(text.strip())).lower() for text in dict.fromkeys(texts)}
     for text, name in tidied.items():
-        if cells.UNDECODED in name or len(name) > 200:
+        if UNDECODED in name or len(name) > 200:
             cause = "is longer than 200 characters" if len(name) > 200 else "is not UTF-8; save the file as CSV UTF-8"
-            raise file.error(rows.lines[texts.index(text)], f"{cells.quoted(name)} {cause}")
+            raise file.error(rows.lines[texts.index(text)], f"{quoted(name)} {cause}")
     return np.array([tidied[text] for text in texts])
 
 
-def _numeric_columns(file: TextFile, header: Header, rows: Rows, named: dict[str, int]) -> dict[str, Floats]:
-    """Columns of words are notes. A word among lengths is a fault, as a depth would be lost."""
+def _numeric_columns(file: TextFile, header: Header, rows: _Rows, named: dict[str, int]) -> dict[str, Floats]:
+    """The named columns that hold numbers. Others are notes, but a word in a column of mm is refused."""
     columns: dict[str, Floats] = {}
     for name, column in named.items():
         if name in _NAMES:
             continue
         texts = rows.texts[column]
-        values = {text: cells.number_or_nan(text) for text in dict.fromkeys(texts)}
+        values = {text: number_or_nan(text) for text in dict.fromkeys(texts)}
         word = next((text for text, value in values.items() if value is None), None)
         if word is None:
             columns[name] = np.array([values[text] for text in texts], dtype=np.float64)
         elif name.endswith("_mm"):
-            cause = f"{cells.quoted(word)} in column {cells.quoted(header.cells[column])} is not a number"
+            cause = f"{quoted(word)} in column {quoted(header.cells[column])} is not a number"
             raise file.error(rows.lines[texts.index(word)], cause)
     return columns
 
 
-def write_sweep_table(path: Path, sweeps: Sweeps) -> None:
-    from cracktone_edge.files import replacing
+def read_named_columns(path: Path, names: Sequence[str]) -> tuple[Header | None, list[tuple[int, dict[str, str]]]]:
+    """Read what is needed to add rows to a sweep table.
 
-    if not len(sweeps):
-        raise InputError(f"{path}: there are no sweeps to write")
-    named: dict[str, list[object]] = {"label": [""] * len(sweeps) if sweeps.labels is None else sweeps.labels.tolist()}
-    if sweeps.groups is not None:
-        named["group"] = sweeps.groups.tolist()
-    named |= {name: values.tolist() for name, values in sweeps.columns.items()}
-    frequencies = [math.trunc(hz) if hz == math.trunc(hz) else hz for hz in sweeps.frequencies_hz.tolist()]
-    rows = ([*names, *row.tolist()] for *names, row in zip(*named.values(), sweeps.levels_db, strict=True))
-    with replacing(path) as file:
-        stream = io.TextIOWrapper(file, encoding="utf-8", newline="")
-        write_rows(stream, [[*named, *frequencies]])
-        write_rows(stream, rows)
-        stream.detach()
+    Returns:
+        The header, and each row's line number with its cells in the named columns, exactly as they were saved.
+        The header is None if the file is not a sweep table or lacks one of those columns.
+    """
+    with open_text(path) as stream:
+        file = TextFile(path, stream)
+        header = _read_header(file, line, None) if (line := header_line(file)) else None
+        if header is None or not set(names) <= header.named.keys():
+            return None, []
+        parser = _RowParser(file, header, header.level_columns[:1], [header.named[name] for name in names])
+        return header, [
+            (line, {name: rows.texts[header.named[name]][row] for name in names})
+            for rows in map(parser.parse, file.blocks(header.line + 1, Request()))
+            for row, line in enumerate(rows.lines)
+        ]
+
+
+def write_sweep_table(*given: object) -> None:  # SHIM
+    __import__("cracktone_edge.writers").writers.write_sweep_table(*given)  # SHIM

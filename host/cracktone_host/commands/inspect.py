@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -22,11 +22,10 @@ def command(file: Path, plot: Path | None, as_json: bool, reading: "ReadOptions"
     It reads the named file alone. Given a folder, it reads it as training would.
     """
     from cracktone_edge.readers.summary import summarise
-    from cracktone_edge.readers.text.cells import quoted
 
     summary = summarise(file, reading)
     if plot and not (summary.sweeps or summary.hits):
-        raise click.ClickException(f"{file}: is a {summary.facts['kind']}, with no sweeps or waveforms to plot")
+        raise click.ClickException(f"{file}: is a {summary.kind}, with no sweeps or waveforms to plot")
     if plot:
         from cracktone_host.data_plot import write_plot
 
@@ -35,66 +34,8 @@ def command(file: Path, plot: Path | None, as_json: bool, reading: "ReadOptions"
     if as_json:
         print_json(summary.facts)
         return
-    facts = summary.facts
-    noun, describe = {
-        "sweeps": ("sweep", _sweep_lines),
-        "hits": ("hit", _hit_lines),
-        "hit list": ("listed hit", _hit_list_lines),
-        "load log": ("row", _load_log_lines),
-    }[facts["kind"]]
-    plural = "" if facts["count"] == 1 else "s"
-    click.echo(f"{click.format_filename(file)}: {facts['format']}, {facts['count']:,} {noun}{plural}")
-    lines = describe(facts)
-    lines["Labels"] = _listed([f"{quoted(label)} ({count:,})" for label, count in facts.get("labels", {}).items()])
-    for name, text in lines.items():
+    noun = {"sweeps": "sweep", "hits": "hit", "hit list": "listed hit", "load log": "row"}[summary.kind]
+    click.echo(f"{click.format_filename(file)}: {summary.format}, {summary.count:,} {noun}{'s' * (summary.count != 1)}")
+    for heading, text in summary.lines.items():
         if text:
-            click.echo(f"  {name + ':':<15}{text}")
-
-
-def _listed(items: list[Any]) -> str:
-    shown = items if len(items) <= 12 else [*items[:6], "...", items[-1]]
-    return ", ".join(map(str, shown))
-
-
-def _sweep_lines(facts: dict[str, Any]) -> dict[str, str]:
-    from cracktone_edge.units import hertz
-
-    grid = f"{facts['points']:,} from {hertz(facts['start_hz'])} to {hertz(facts['stop_hz'])}"
-    return {
-        "Frequencies": grid + ("" if facts["same_grid"] else " in the first sweep; others differ"),
-        "First level": f"{facts['first_db']:.3f} dB",
-        "Groups": f"{facts['groups'] or ''}",
-        "Other columns": _listed(facts["columns"]),
-    }
-
-
-def _hit_lines(facts: dict[str, Any]) -> dict[str, str]:
-    from cracktone_edge.units import hertz
-
-    return {
-        "Channels": _listed(facts["channels"]),
-        "Sample rate": _listed([hertz(rate_hz) for rate_hz in facts["sample_rates_hz"]]),
-        "Samples": _listed(facts["lengths"]),
-        "Pre-trigger": _listed(facts["pretrigger_samples"]) or "not stated",
-        "First peak": "not finite" if facts["first_peak_v"] is None else f"{facts['first_peak_v']:.4g} V",
-        "Flagged": _listed([f"{flag} ({count:,})" for flag, count in facts["flags"].items()]),
-    }
-
-
-def _hit_list_lines(facts: dict[str, Any]) -> dict[str, str]:
-    return {
-        "Channels": _listed(facts["channels"]),
-        "Time": "{:g} to {:g} s".format(*facts["times_s"]) if facts["times_s"] else "not stated",
-        "Features": _listed(facts["features"]),
-        "Parametrics": _listed(facts["parametrics"]),
-    }
-
-
-def _load_log_lines(facts: dict[str, Any]) -> dict[str, str]:
-    from cracktone_edge.readers.text.cells import quoted
-
-    return {
-        "Time": "{:g} to {:g} s".format(*facts["times_s"]),
-        "Load": f"{quoted(facts['column'])}, up to {facts['highest']:g} {facts['unit']}",
-        "Use": "give it to `ae report` with --load",
-    }
+            click.echo(f"  {heading + ':':<15}{text}")

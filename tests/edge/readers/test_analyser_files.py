@@ -85,7 +85,7 @@ def test_columns_as_analysers_and_people_save_them(tmp_path, text):
         ("Frequency, Formatted Data, Formatted Data\n" + rows(GRID_HZ, 1 - LEVELS_DB, [0] * 10), ["too high"]),
         (rows(GRID_HZ, LEVELS_DB / 20, LEVELS_DB / 30), ["real and imaginary"]),
         (rows(GRID_HZ / 1e9, LEVELS_DB), ["line 1", "first column"]),
-        ("Freq,S11(DEG)\n" + rows(GRID_HZ, LEVELS_DB), ["no level"]),
+        ("Freq,S11(DEG)\n" + rows(GRID_HZ, LEVELS_DB), ["not a level"]),
         (writing.plain(GRID_HZ, LEVELS_DB).replace("-1.5", ""), ["line 2", "empty"]),
         (writing.plain(GRID_HZ, LEVELS_DB).replace("-1.5", "low"), ["line 2", '"low"']),
         (writing.plain(GRID_HZ, LEVELS_DB).replace("12000.0", "l2000"), ["line 2", '"l2000"']),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cracktone_edge.readers import kind_of_data, read_hits, read_sweeps, workload
+from cracktone_edge.readers import folders, kind_of_data, read_hits, read_sweeps
 from tests.edge.readers import writing
 from tests.edge.readers.writing import GRID_HZ, LEVELS_DB, archive, bursts, refusal, saved
 
@@ -85,15 +85,26 @@ def test_workers_give_the_same_hits_and_notices_and_a_small_folder_needs_none(tm
         saved(tmp_path / f"hits/source{index % 3}/{index}.csv", writing.oscilloscope(volts))
     saved(tmp_path / "hits/source2/notes.txt", "a note")
     monkeypatch.chdir(tmp_path)
-    waves = []
-    run = workload.parallel_map
-    monkeypatch.setattr(workload, "parallel_map", lambda *job: waves.append(job) or run(*job))
+    rounds = []
+    run = folders.parallel_map
+    monkeypatch.setattr(folders, "parallel_map", lambda *job: rounds.append(job) or run(*job))
     alone = read_hits("hits")
-    assert not waves
+    assert not rounds
     caplog.clear()
-    monkeypatch.setattr(workload._Pace, "needs_workers", lambda *_: True)
-    monkeypatch.setattr(workload, "_TASK_BYTES", 100_000)
+    monkeypatch.setattr(folders, "_PARALLEL_ABOVE_BYTES", 0)
+    monkeypatch.setattr(folders, "_TASK_BYTES", 100_000)
     shared = read_hits("hits")
-    assert waves and "Skipped" in caplog.text
+    assert rounds and "Skipped" in caplog.text
     for name in ("waveforms_v", "labels", "origins"):
         np.testing.assert_array_equal(getattr(shared, name), getattr(alone, name))
+
+
+@pytest.mark.parametrize("report", [".", "report"])
+def test_a_report_saved_among_the_data_is_skipped(tmp_path, caplog, report):
+    archive(tmp_path / "test.npz", bursts(3))
+    table = saved(
+        tmp_path / report / "hits.csv", "time_s,channel,event,label,amplitude_db\n0.1,1,1,1,60\n0.2,1,2,1,61\n"
+    )
+    assert len(read_hits(tmp_path)) == 3 and kind_of_data(tmp_path) == "hits"
+    assert f"Skipped {table}" in caplog.text
+    assert "results from `ae report`" in refusal(read_hits, table)

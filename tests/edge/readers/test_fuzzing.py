@@ -16,9 +16,9 @@ import cracktone_models
 from cracktone_edge import InputError, load_model
 from cracktone_edge.acoustic.alignment import ModelWindow
 from cracktone_edge.model import digest_of
+from cracktone_edge.predict import verdict_csv
 from cracktone_edge.readers import ReadOptions, read_test, stream_hits, stream_sweeps
 from cracktone_edge.readers.summary import summarise
-from cracktone_edge.readers.verdict_table import verdict_csv
 from tests.edge.readers import writing
 from tests.edge.readers.writing import GRID_HZ, LEVELS_DB, bursts, saved
 from tests.support import extra

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from cracktone_edge.acoustic.hits import Hits, Window
 from cracktone_edge.readers import ReadOptions, read_hits
-from cracktone_edge.readers.hit_archive import write_hit_archive
+from cracktone_edge.writers import write_hit_archive
 from tests.edge.readers import writing
 from tests.edge.readers.writing import archive, bursts, lines, message, refusal, saved
 from tests.support import cracktone, extra, shared

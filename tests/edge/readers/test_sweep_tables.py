@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers import ReadOptions, read_sweeps, stream_sweeps
-from cracktone_edge.readers.sweep_table import write_sweep_table
+from cracktone_edge.writers import write_sweep_table
 from tests.edge.readers.writing import GRID_HZ, LEVELS_DB, refusal, saved, table
 
 LABELS = ["sound", "crack", "sound"]
@@ -81,11 +81,11 @@ def test_what_is_written_is_read_back_and_stays_text(tmp_path):
     [
         (CLEAN.replace("-3.231", ""), ["line 3", "12030000000", "empty"]),
         (CLEAN.replace("-3.231", "#N/A"), ["line 3", "12030000000"]),
-        (CLEAN.replace("-3.231", "-inf"), ["line 3", "no level"]),
+        (CLEAN.replace("-3.231", "-inf"), ["line 3", "cannot be a level"]),
         (CLEAN.replace("-3.231", "low"), ["line 3", '"low"', "not a number"]),
         (CLEAN.replace("-3.231", "-3,231"), ["line 3", "decimal comma"]),
         (CLEAN.replace("crack", ""), ["line 3", "no label"]),
-        (CLEAN.replace("crack", "Total").rsplit("sound", 1)[0], ["line 3", "sums up"]),
+        (CLEAN.replace("crack", "Total").rsplit("sound", 1)[0], ["line 3", "summary"]),
         (CLEAN.replace("crack", "rißfrei").encode("cp1252"), ["line 3", "UTF-8"]),
         (CLEAN.replace("12030000000", ""), ["line 1", "column 3"]),
         (CLEAN.replace("12030000000", "1.2E+10.1"), ["line 1", "1.2E+10.1"]),

@@ -14,7 +14,7 @@ from cracktone_edge import InputError
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import are_self_tests
 from cracktone_edge.readers import ReadOptions, read_hits, read_test, stream_hits
-from cracktone_edge.readers.hit_archive import write_hit_archive
+from cracktone_edge.writers import write_hit_archive
 from tests.edge.readers import writing
 from tests.edge.readers.writing import bursts, saved
 from tests.support import cracktone, extra, shared

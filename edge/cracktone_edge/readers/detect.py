@@ -1,22 +1,35 @@
-"""Which format a file is in: binary ones by their suffix, text by what it holds."""
+"""Detecting a file's format: a binary file by its suffix, and a text file by its first lines."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from cracktone_edge.acoustic.hit_table import HitTable
 from cracktone_edge.errors import InputError
-from cracktone_edge.readers import table_header
+from cracktone_edge.readers.folders import REPORT_HEADER, Paths, Source, find_sources, named, waveform_name
+from cracktone_edge.readers.options import ReadOptions
 from cracktone_edge.readers.request import NotDataError, Notices, Request
-from cracktone_edge.readers.sources import Paths, Source, find_sources, named, waveform_name
-from cracktone_edge.readers.text.columns import digital_wave_line, find_columns, single_column_line
-from cracktone_edge.readers.text.file import TextFile, open_text
-from cracktone_edge.readers.text.titles import hit_list_titles, is_against_frequency
-
-if TYPE_CHECKING:
-    from cracktone_edge.acoustic.hit_table import HitTable
+from cracktone_edge.readers.sweep_table import header_line, label_line
+from cracktone_edge.readers.sweep_values import LEAST_PLAIN_HZ
+from cracktone_edge.readers.text import (
+    FREQUENCY_TITLE,
+    SLOWEST_PLAIN_STEP_S,
+    TIME_TITLE,
+    Columns,
+    TextFile,
+    axis_column,
+    column_titles,
+    digital_wave_line,
+    find_columns,
+    hit_list_titles,
+    open_text,
+    parse_number,
+    single_column_line,
+    split_cells,
+)
 
 SWEEPS, HITS, HIT_LIST, LOAD_LOG = "sweeps", "hits", "hit list", "load log"
 _IN_WORDS = {SWEEPS: "microwave sweeps", HITS: "acoustic hits"}
@@ -30,11 +43,11 @@ class Format(NamedTuple):
     name: str
     kind: str
     module: str
-    """Its `read(file, request)` yields batches of that kind. It is imported when such a file is met."""
+    """The module whose `read(file, request)` yields `Sweeps` or `Hits`. It is imported only when needed."""
     holds_many: bool = False
-    """A file is a run of many hits, and so a group."""
+    """One file holds many hits, which form one group in validation."""
     stops_with_hit: bool = False
-    """The instrument can record each hit for as long as it lasts, so that hardly two are of one length."""
+    """The instrument may stop each record when its hit ends, so records differ in length."""
     states_gain: bool = False
     """Its reader gives volts at the sensor."""
 
@@ -42,28 +55,26 @@ class Format(NamedTuple):
         batches: Iterator[Any] = import_module(f"cracktone_edge.readers.{self.module}").read(file, request)
         return batches
 
-    def read_list(self, file: Path | TextFile, request: Request) -> "HitTable":
+    def read_list(self, file: Path | TextFile, request: Request) -> HitTable:
         """The instrument's own table of hits, for a format that has one."""
         table: HitTable = import_module(f"cracktone_edge.readers.{self.module}").read_list(file, request)
         return table
 
 
 _SWEEP_TABLE = Format("sweep table", SWEEPS, "sweep_table")
-_TOUCHSTONE = Format("Touchstone", SWEEPS, "analysers.touchstone")
-_ANALYSER = Format("analyser CSV", SWEEPS, "analysers.analyser_csv")
-_DIGITAL_WAVE = Format("Digital Wave text", HITS, "recorders.digital_wave", holds_many=True)
-_AEWIN = Format("AEwin text", HITS, "recorders.aewin")
-_OSCILLOSCOPE = Format("oscilloscope CSV", HITS, "recorders.oscilloscope")
-BARE_SAMPLES = Format("samples with no header", HITS, "recorders.bare_samples")
-AEWIN_LIST = Format("AEwin hit list", HIT_LIST, "recorders.aewin_list")
+_TOUCHSTONE = Format("Touchstone", SWEEPS, "touchstone")
+_ANALYSER = Format("analyser CSV", SWEEPS, "analyser_csv")
+_DIGITAL_WAVE = Format("Digital Wave text", HITS, "digital_wave", holds_many=True)
+_AEWIN = Format("AEwin text", HITS, "aewin")
+_OSCILLOSCOPE = Format("oscilloscope CSV", HITS, "oscilloscope")
+BARE_SAMPLES = Format("samples with no header", HITS, "bare_samples")
+AEWIN_LIST = Format("AEwin hit list", HIT_LIST, "aewin")
 _LOAD_LOG = Format("test machine's log", LOAD_LOG, "load_log")
-_VALLEN = Format(
-    "Vallen transient database", HITS, "recorders.vallen", holds_many=True, stops_with_hit=True, states_gain=True
-)
+_VALLEN = Format("Vallen transient database", HITS, "vallen", holds_many=True, stops_with_hit=True, states_gain=True)
 _BINARY = {
     ".npz": Format("hit archive", HITS, "hit_archive", holds_many=True),
-    ".wav": Format("WAV", HITS, "recorders.wav"),
-    ".dta": Format("Mistras DTA", HITS, "recorders.mistras", holds_many=True, states_gain=True),
+    ".wav": Format("WAV", HITS, "wav"),
+    ".dta": Format("Mistras DTA", HITS, "mistras", holds_many=True, states_gain=True),
     ".tradb": _VALLEN,
     ".pridb": _VALLEN._replace(name="Vallen primary database"),
 }
@@ -78,7 +89,7 @@ _UNKNOWN = "not sweeps or hits in a format that cracktone reads"
 
 @contextmanager
 def opened(source: Source, request: Request, kind: str | None = None) -> Iterator[tuple[Format, Path | TextFile]]:
-    """The file as its format's reader takes it. With `kind`, a file of the other kind is refused."""
+    """Yield a file's format, and the path or open text that its reader takes. Refuse a file that is not of `kind`."""
     path, suffix = source.path, source.path.suffix.lower()
     is_known = suffix in _BINARY or _TOUCHSTONE_SUFFIX.fullmatch(suffix)
     if suffix in _SPREADSHEETS:
@@ -91,7 +102,7 @@ def opened(source: Source, request: Request, kind: str | None = None) -> Iterato
         yield _of_kind(_BINARY[suffix], path, kind), path
         return
     if kind == HITS and waveform_name(source.name) and _starts_as_aewin_samples(path):
-        yield BARE_SAMPLES, path  # a test has thousands of these, so they are spared the search for their format
+        yield BARE_SAMPLES, path  # a shortcut, as one test has thousands of these files
         return
     with open_text(path) as stream:
         file = TextFile(path, stream)
@@ -120,21 +131,23 @@ def format_of(source: Source) -> Format | None:
 def _of_kind(found: Format, file: Path | TextFile, kind: str | None) -> Format:
     if kind in (None, found.kind):
         return found
-    _refuse_stray(found, file)
+    _refuse_unrelated(found, file)
     path = file.path if isinstance(file, TextFile) else file
     if found.kind in _FOR_REPORTS:
         raise NotDataError(f"{path}: {_FOR_REPORTS[found.kind]}")
     raise InputError(f"{path}: holds {_IN_WORDS[found.kind]} ({found.name}), where {_IN_WORDS[str(kind)]} are needed")
 
 
-def _refuse_stray(found: Format, file: Path | TextFile) -> None:
-    """An .npz of other arrays, or a log of temperatures against time, shows what it is only once it is read."""
+def _refuse_unrelated(found: Format, file: Path | TextFile) -> None:
+    """An .npz of other arrays, or a log of temperatures against time, looks like hits until its start is read."""
     if found in (_BINARY[".npz"], _OSCILLOSCOPE):
         next(found.read(file, Request(reporter=Notices())), None)
 
 
 def _text_format(file: TextFile, request: Request) -> Format:
     start = "\n".join(line[:80] for line in file.head[:24]).lower()
+    if start.startswith(REPORT_HEADER):
+        raise NotDataError(f"{file.path}: is a table of results from `ae report`; give the recordings instead")
     if "sample interval" in start and ("source file name" in start or "channel number" in start):
         return _AEWIN
     if "[version] 2" in start:
@@ -147,15 +160,15 @@ def _text_format(file: TextFile, request: Request) -> Format:
         return _DIGITAL_WAVE
     if single_column_line(file):
         return BARE_SAMPLES
-    if table_header.header_line(file):
+    if header_line(file):
         return _SWEEP_TABLE
     if _is_load_log(file):
         return _LOAD_LOG
     if columns := find_columns(file):
-        return _ANALYSER if is_against_frequency(file, columns, request.options) else _OSCILLOSCOPE
+        return _ANALYSER if _is_against_frequency(file, columns, request.options) else _OSCILLOSCOPE
     if not start.strip(' \t\n,;"'):
         raise NotDataError(f"{file.path}: is empty")
-    if line := table_header.label_line(file):
+    if line := label_line(file):
         cause = 'has a "label" column but no frequencies, such as 12000000000 or 12 GHz, as headers'
         raise NotDataError(f"{file.path}, line {line}: {cause}")
     raise NotDataError(f"{file.path}: has no rows of numbers, so it is cut short or holds no sweeps or hits")
@@ -177,7 +190,7 @@ def _is_load_log(file: TextFile) -> bool:
 
 
 def kind_of_data(paths: Paths) -> str:
-    """Whether the first file that holds data holds "sweeps" or "hits"."""
+    """Return "sweeps" or "hits", according to the first data file in `paths`."""
     return first_format(paths, Request()).kind
 
 
@@ -187,10 +200,36 @@ def first_format(paths: Paths, request: Request) -> Format:
             with opened(source, request) as (found, file):
                 if source.subfolders is not None and found.kind in _FOR_REPORTS:
                     continue
-                if source.may_be_stray:
-                    _refuse_stray(found, file)
+                if source.may_be_skipped:
+                    _refuse_unrelated(found, file)
                 return found
         except NotDataError:
-            if not source.may_be_stray:
+            if not source.may_be_skipped:
                 raise
     raise InputError(f"{named(paths)}: holds no sweeps or hits")
+
+
+def _is_against_frequency(file: TextFile, columns: Columns, options: ReadOptions) -> bool:
+    """Whether columns of numbers are a sweep or a waveform, judged by their titles or else by their first column."""
+    titles = column_titles(file.head[: columns.first_line - 1], columns)
+    frequency, time = axis_column(titles, FREQUENCY_TITLE), axis_column(titles, TIME_TITLE)
+    if frequency is not None or time is not None:
+        return time is None or (frequency is not None and (frequency <= time or "freq" in titles[frequency]))
+    if "sequence" in titles[0]:
+        return False
+    above = split_cells(file.head[columns.first_line - 2].lower(), ",") if columns.first_line > 1 else []
+    is_titled = 1 < len(above) < len(columns.used) and (FREQUENCY_TITLE.search(above[0]) or TIME_TITLE.match(above[0]))
+    if columns.separator == "," and is_titled and parse_number(above[1]) is None:
+        cause = "a decimal comma needs semicolons or tabs between cells"
+        raise file.error(columns.first_line, f"has {len(columns.used)} values under {len(above)} titles; {cause}")
+    lines = file.head[columns.first_line - 1 : columns.first_line + 20]
+    rows = [split_cells(line, columns.separator)[columns.used[0] :] for line in lines]
+    axis = [value for row in rows if row and (value := parse_number(row[0])) is not None] or [0.0]
+    if min(axis) >= 0 and (options.frequency_unit or LEAST_PLAIN_HZ <= max(axis) < 1e13):
+        return True
+    if 0 < axis[-1] - axis[0] <= SLOWEST_PLAIN_STEP_S * (len(axis) - 1):
+        return False
+    raise NotDataError(
+        f"{file.path}, line {columns.first_line}: cannot tell what the first column of numbers is; "
+        'give it a title such as "Frequency (GHz)" or "Time (us)"'
+    )

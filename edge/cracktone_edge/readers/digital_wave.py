@@ -8,13 +8,19 @@ import numpy as np
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
+from cracktone_edge.readers.folders import companion
 from cracktone_edge.readers.request import MAX_HIT_SAMPLES, Request, check_recording
-from cracktone_edge.readers.sources import companion
-from cracktone_edge.readers.text import cells
-from cracktone_edge.readers.text.columns import Columns, digital_wave_line, numbers_in
-from cracktone_edge.readers.text.file import TextFile, open_text
+from cracktone_edge.readers.text import (
+    Columns,
+    TextFile,
+    digital_wave_line,
+    first_numbers,
+    numbers_in,
+    open_text,
+    separator_of,
+)
 
-_PRETRIGGER_SHARE = 4  # the export does not state it: a quarter of each record, as in the paper's recordings
+_PRETRIGGER_DIVISOR = 4  # not stated in the export: a quarter of each record, as in the paper's recordings
 
 
 def read(file: TextFile, request: Request) -> Iterator[Hits]:
@@ -31,7 +37,7 @@ def read(file: TextFile, request: Request) -> Iterator[Hits]:
 
     rest: Floats = np.empty((0, channels))
     done = 0
-    for rows in Columns(line + 1, cells.separator_of(file.head[line - 1]), tuple(range(channels))).rows(file, request):
+    for rows in Columns(line + 1, separator_of(file.head[line - 1]), tuple(range(channels))).rows(file, request):
         rows = np.concatenate([rest, rows]) if len(rest) else rows
         if done * samples + len(rows) > events * samples:
             raise InputError(f"{place}: declares {declared}, but more rows follow")
@@ -41,13 +47,13 @@ def read(file: TextFile, request: Request) -> Iterator[Hits]:
         hits = Hits(
             rows[: whole * samples].reshape(whole, samples, channels).transpose(0, 2, 1).reshape(-1, samples),
             sample_rate_hz,
-            samples // _PRETRIGGER_SHARE if request.options.pretrigger_us is None else None,
+            samples // _PRETRIGGER_DIVISOR if request.options.pretrigger_us is None else None,
             channels=np.tile(np.arange(1, channels + 1), whole),
             times_s=None if kept is None else kept[numbers, 1],
             instrument_energy=None if energies is None else energies[done : done + whole].ravel(),
             origins=np.array([f"{file.path}, event {number + 1}" for number in numbers.tolist()], dtype=str),
         )
-        yield hits if kept is None else hits.take(kept[numbers, 0] > 0)
+        yield hits if kept is None else hits[kept[numbers, 0] > 0]
         done += whole
     if done < events:
         raise InputError(f"{file.path}: cut short in event {done + 1:,}; line {line} declares {declared}")
@@ -55,16 +61,13 @@ def read(file: TextFile, request: Request) -> Iterator[Hits]:
 
 def _table(path: Path) -> Floats:
     with open_text(path) as stream:
-        file = TextFile(path, stream)
-        for number, line in enumerate(file.head, 1):
-            if values := numbers_in(line):
-                columns = Columns(number, cells.separator_of(line), tuple(range(len(values))))
-                return np.concatenate(list(columns.rows(file, Request())))
+        if columns := first_numbers(file := TextFile(path, stream)):
+            return np.concatenate(list(columns.rows(file, Request())))
     raise InputError(f"{path}: lists no events")
 
 
 def _kept_events(recording: Path, events: int, request: Request) -> Floats | None:
-    """For each event: 1 if it is kept, and its time."""
+    """A row for each event: its number and time if _filter.csv keeps it, and zeros if not."""
     path = companion(recording, "_filter.csv")
     if not path.is_file():
         return None

@@ -11,11 +11,9 @@ from skrf.io.touchstone import Touchstone
 
 from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
-from cracktone_edge.readers import levels
-from cracktone_edge.readers.analysers.single_sweep import single_sweep
 from cracktone_edge.readers.request import Request
-from cracktone_edge.readers.text import cells
-from cracktone_edge.readers.text.file import TextFile
+from cracktone_edge.readers.sweep_values import decibels, linear_levels_error, looks_linear, single_sweep
+from cracktone_edge.readers.text import TextFile, parse_number, quoted
 
 _COMMENT = re.compile(r"!.*")
 _INFORMATION = re.compile(r"\[begin information\](?s:.*?)(\[end information\]|\Z)")
@@ -28,18 +26,18 @@ _UNMEASURED = 1e-9
 
 
 def read(file: TextFile, request: Request) -> Iterator[Sweeps]:
-    network = _parse(file, _plain(file))
+    network = _parse(file, _simplified(file))
     row, column = _chosen(file, network.s, request)
-    levels_db = levels.decibels(network.s[:, row, column])
-    if network.format == "db" and request.options.levels != "db" and row == column and levels.looks_linear(levels_db):
+    levels_db = decibels(network.s[:, row, column])
+    if network.format == "db" and request.options.levels != "db" and row == column and looks_linear(levels_db):
         if request.options.levels != "linear":
-            raise levels.linear_error(file.path)
-        levels_db = levels.decibels(levels_db)
+            raise linear_levels_error(file.path)
+        levels_db = decibels(levels_db)
     yield single_sweep(file.path, network.f, levels_db, request)
 
 
-def _plain(file: TextFile) -> str:
-    """The same lines, without what the specification allows and scikit-rf trips over."""
+def _simplified(file: TextFile) -> str:
+    """Rewrite what the specification allows but scikit-rf cannot parse. Line numbers stay the same."""
     text = _COMMENT.sub("", file.rest(1)).lower()
     if "[" in text:
         text = _INFORMATION.sub(lambda block: "\n" * block[0].count("\n"), text).replace("]", "] ")
@@ -53,8 +51,8 @@ def _plain(file: TextFile) -> str:
     unit, parameter, form = (next((word for word in words if word in known), known[0]) for known in _OPTIONS)
     line = text.count("\n", 0, options.start()) + 1
     ohms = [word for word in words if word not in (unit, parameter, form, "r")]
-    if unknown := [word for word in ohms if cells.number(word.removeprefix("r")) is None]:
-        raise file.error(line, f"{cells.quoted(unknown[0])} does not belong in an option line")
+    if unknown := [word for word in ohms if parse_number(word.removeprefix("r")) is None]:
+        raise file.error(line, f"{quoted(unknown[0])} does not belong in an option line")
     if parameter not in "sz":
         raise file.error(line, f"holds {parameter.upper()}-parameters; save it as S-parameters")
     ordered = f"# {unit} {parameter} {form} r {' '.join(word.removeprefix('r') for word in ohms) or 50}"
@@ -90,15 +88,15 @@ def _parse(file: TextFile, text: str) -> Any:
 
 
 def _fault(file: TextFile, text: str, ports: int, by_line: bool) -> InputError:
-    """scikit-rf does not say where a file went wrong."""
+    """Find the line at fault, which scikit-rf does not report."""
     last_line, last_frequency = 1, -np.inf
     for number, line in enumerate(text.split("\n"), 1):
         words = line.split()
         if not words or words[0][0] in "#[":
             continue
-        values = [None if "," in word else cells.number(word) for word in words]
+        values = [None if "," in word else parse_number(word) for word in words]
         if None in values:
-            return file.error(number, f"{cells.quoted(words[values.index(None)])} is not a number")
+            return file.error(number, f"{quoted(words[values.index(None)])} is not a number")
         frequency = values[0] or 0.0
         if by_line and ports == 2 and frequency < last_frequency:
             if len(words) != _NOISE_COLUMNS:
@@ -129,5 +127,9 @@ def _chosen(file: TextFile, matrices: Any, request: Request) -> tuple[int, int]:
     if exists and (_is_measured(matrices[:, row, column]) or (ports == 1 and request.for_verdicts)):
         return row, column
     found = [_name(row, column) for row, column in np.ndindex(ports, ports) if _is_measured(matrices[:, row, column])]
-    advice = f"it has {', '.join(found[:32])}; choose one with --parameter" if found else "nor in any other parameter"
+    advice = (
+        f"it has {', '.join(found[:32])}; choose one with --parameter"
+        if found
+        else "no other parameter has data either"
+    )
     raise InputError(f"{file.path}: has nothing in {wanted}; {advice}")

@@ -14,6 +14,7 @@ from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import SELF_TEST
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
+from cracktone_edge.readers.folders import vallen_partner
 from cracktone_edge.readers.hit_batches import RecordedHit, batches_of
 from cracktone_edge.readers.request import BATCH_HITS, NoWaveformsError, Request, check_recording
 
@@ -33,12 +34,12 @@ def read(path: Path, request: Request) -> Iterator[Hits]:
         path = _partner(path, request)
     if request.options.gain_db is not None:
         request.reporter.notice(f"{path}: states its gain, so --gain-db is not used")
-    with _naming_damage(path, "transient"):
+    with _reporting_damage(path, "transient"):
         yield from batches_of(_records(path, request))
 
 
 @contextmanager
-def _naming_damage(path: Path, kind: str) -> Iterator[None]:
+def _reporting_damage(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
     except InputError:
@@ -48,7 +49,7 @@ def _naming_damage(path: Path, kind: str) -> Iterator[None]:
 
 
 def _partner(path: Path, request: Request) -> Path:
-    partner = path.with_suffix(".TRADB" if path.suffix.isupper() else ".tradb")
+    partner = vallen_partner(path, ".tradb")
     message = f"{path}: a .pridb holds no waveforms; they are in its partner, {partner}"
     if not partner.is_file():
         raise NoWaveformsError(f"{message}, which is missing")
@@ -104,8 +105,8 @@ def _primary_database(path: Path) -> closing[sqlite3.Connection]:
 
 
 def _listed_pulses(transient_path: Path) -> set[int]:
-    """The waveforms, by index, that the partner .pridb marks as test pulses. None if it is missing or damaged."""
-    path = transient_path.with_suffix(".PRIDB" if transient_path.suffix.isupper() else ".pridb")
+    """The waveforms, by index, that the partner .pridb marks as test pulses. Empty if it is missing or damaged."""
+    path = vallen_partner(transient_path, ".pridb")
     query = f"SELECT TRAI FROM ae_data WHERE SetType = {_HIT_SET} AND Status & {_PULSE_SENT_OR_RECEIVED}"
     with suppress(sqlite3.Error), _primary_database(path) as database:
         return {index for (index,) in database.execute(query)}
@@ -117,7 +118,7 @@ def read_list(path: Path, request: Request) -> HitTable:
 
     Inputs PA0, PA1 and so on are in mV, as Vallen stores them.
     """
-    with _naming_damage(path, "primary"), _primary_database(path) as database:
+    with _reporting_damage(path, "primary"), _primary_database(path) as database:
         present = [column[0] for column in database.execute("SELECT * FROM view_ae_data LIMIT 0").description]
         inputs = [name for name in present if _PARAMETRIC.fullmatch(name)]
         optional = [name for name in ("Thr", "RiseT", "Counts") if name in present]
@@ -135,9 +136,8 @@ def read_list(path: Path, request: Request) -> HitTable:
     for name in inputs:
         values, known = hits[name], np.isfinite(records[name])
         if known.any():
-            values = np.where(
-                np.isnan(values), np.interp(hits["Time"], records["Time"][known], records[name][known]), values
-            )
+            interpolated = np.interp(hits["Time"], records["Time"][known], records[name][known])
+            values = np.where(np.isnan(values), interpolated, values)
         if np.isfinite(values).any():
             parametrics[name.lower()] = values
     channels, statuses = (np.nan_to_num(hits[name]).astype(np.int64) for name in ("Chan", "Status"))
@@ -146,7 +146,7 @@ def read_list(path: Path, request: Request) -> HitTable:
 
 
 def _columns(database: sqlite3.Connection, set_type: int, names: list[str]) -> dict[str, Floats]:
-    """Of the records of one type. A missing value is NaN."""
+    """Read these columns of the records of one type. A missing value is NaN."""
     cursor = database.execute(f"SELECT {', '.join(names)} FROM view_ae_data WHERE SetType = {set_type} ORDER BY SetID")
     parts = [np.array(rows, np.float64) for rows in iter(lambda: cursor.fetchmany(BATCH_HITS), [])]
     return dict(zip(names, np.concatenate([np.empty((0, len(names))), *parts]).T, strict=True))

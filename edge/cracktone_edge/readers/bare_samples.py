@@ -12,12 +12,10 @@ import numpy as np
 
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats
-from cracktone_edge.readers.recorders.cutting import LONGEST_SINGLE_HIT, Recording
+from cracktone_edge.readers.folders import waveform_name
+from cracktone_edge.readers.hit_batches import LONGEST_SINGLE_HIT, Recording
 from cracktone_edge.readers.request import Request, given_sample_rate_hz
-from cracktone_edge.readers.sources import waveform_name
-from cracktone_edge.readers.text import cells
-from cracktone_edge.readers.text.columns import Columns, single_column_line
-from cracktone_edge.readers.text.file import TextFile, open_text
+from cracktone_edge.readers.text import Columns, TextFile, open_text, single_column_line, unit_scale
 
 _FIXED_WIDTH_LINE = re.compile(rb"[ -]\d\.(\d{1,14})\r?\n")
 _LONGEST_LINE = 19
@@ -42,7 +40,7 @@ def _samples(path: Path, request: Request) -> Iterator[Floats]:
         last_character = file.head[first_line - 1].rstrip()[-1:]
         columns = Columns(first_line, last_character if last_character in (",", ";") else None, (0,))
         title = next((line for line in reversed(file.head[: first_line - 1]) if line.strip()), "")
-        unit_v = cells.unit_scale(title.lower(), "v") or 1.0
+        unit_v = unit_scale(title.lower(), "v") or 1.0
         yield from (samples * unit_v for samples in columns.rows(file, request))
 
 
@@ -67,7 +65,7 @@ def _fixed_width_samples(path: Path) -> Floats | None:
 
 @lru_cache(maxsize=4)
 def _line_pattern(decimals: int, ending: bytes) -> tuple[np.ndarray, np.ndarray, Floats]:
-    """For each byte of a file, the lowest that may stand there and the span above it; and each place's value."""
+    """Return the lowest allowed value of each byte of a file, the allowed range above it, and each digit's weight."""
     lowest, highest = (
         np.frombuffer((start + digit * decimals + ending) * LONGEST_SINGLE_HIT, np.uint8)
         for start, digit in ((b" 0.", b"0"), (b"-9.", b"9"))

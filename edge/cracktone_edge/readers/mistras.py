@@ -16,8 +16,8 @@ from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import SELF_TEST
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
+from cracktone_edge.readers.aewin import FEATURES
 from cracktone_edge.readers.hit_batches import RecordedHit, batches_of
-from cracktone_edge.readers.recorders.aewin_list import FEATURES
 from cracktone_edge.readers.request import NoWaveformsError, Request
 
 _HIT, _TIME_DRIVEN, _CONTINUED, _PREAMPLIFIER, _GAIN, _SETUP, _RECORDER, _TIME_MARK = 1, 2, 8, 20, 23, 42, 173, 211
@@ -29,7 +29,7 @@ _TICK_S = 0.25e-6
 _FULL_SCALE_COUNTS = 32768
 _RECORDER_SETUP = struct.Struct("<BH2xH4xhH")  # channel, 1,024s of samples, kHz, trigger delay, full-scale volts
 _CHUNK_BYTES = 2**20
-_FLOATING = 0x80  # in a threshold, which then follows the noise
+_FLOATING = 0x80  # the bit that marks a floating threshold, which follows the noise
 _HIT_HEADER_BYTES = 8  # ID, time and channel
 _PARAMETRIC_BYTES = 3  # the input's number, and its value
 _PARAMETRIC_V_PER_COUNT = 10 / 32768
@@ -71,8 +71,8 @@ class _HitLayout(NamedTuple):
 
 
 @dataclass
-class _Settings:
-    """By channel, where channel 0 stands for all."""
+class _Setup:
+    """The hardware setup so far, by channel. Channel 0 stands for all channels."""
 
     preamplifier_db: dict[int, int] = field(default_factory=dict)
     gain_db: dict[int, int] = field(default_factory=dict)
@@ -80,17 +80,17 @@ class _Settings:
     thresholds_db: dict[int, int] = field(default_factory=dict)
     layout: _HitLayout = field(default_factory=_HitLayout)
 
-    def note(self, message: bytes) -> None:
+    def update(self, message: bytes) -> None:
         if message[0] == _SETUP:
             position = 4
             while position + 2 < len(message):
                 length = message[position] | message[position + 1] << 8
-                self._note_setting(message[position + 2 : position + 2 + length])
+                self._update_one(message[position + 2 : position + 2 + length])
                 position += 2 + length
         else:
-            self._note_setting(message[9:] if message[0] == _TIME_MARK else message)
+            self._update_one(message[9:] if message[0] == _TIME_MARK else message)
 
-    def _note_setting(self, message: bytes) -> None:
+    def _update_one(self, message: bytes) -> None:
         if len(message) < 3:
             return
         levels_db = {_PREAMPLIFIER: self.preamplifier_db, _GAIN: self.gain_db, _THRESHOLD: self.thresholds_db}
@@ -106,7 +106,7 @@ class _Settings:
             self.layout = self.layout._replace(time_driven_parametrics=count)
         elif message[0] == _PARTIAL_POWERS:
             self.layout = self.layout._replace(partial_powers=message[2])
-        elif message[0] == _PRODUCT and b"Micro-SHM" in message:  # its inputs count on past 32,767
+        elif message[0] == _PRODUCT and b"Micro-SHM" in message:  # its parametric inputs are unsigned
             self.layout = self.layout._replace(parametric_type="<u2")
         elif message[0] == _RECORDER and message[1] == _SETUP:
             count, size = struct.unpack_from("<HH", message, 5)
@@ -143,7 +143,7 @@ def read(path: Path, request: Request) -> Iterator[Hits]:
 
 
 def _messages(path: Path, file: BinaryIO, request: Request, unwanted: int) -> Iterator[bytes]:
-    """All but those of one ID."""
+    """Yield every message, except those with the ID `unwanted`."""
     size_bytes, buffer = path.stat().st_size, b""
     while chunk := file.read(_CHUNK_BYTES):
         buffer += chunk
@@ -165,42 +165,40 @@ def _messages(path: Path, file: BinaryIO, request: Request, unwanted: int) -> It
 
 
 def _waveforms(path: Path, file: BinaryIO, request: Request) -> Iterator[RecordedHit]:
-    settings, hits, waveforms = _Settings(), 0, 0
+    setup, hits, waveforms = _Setup(), 0, 0
     for message in _messages(path, file, request, _TIME_DRIVEN):
         if message[0] == _HIT:
             hits += 1
         elif message[0] == _RECORDER and len(message) > 11 and message[1] in _HIT_KINDS:
             waveforms += 1
-            yield _waveform(f"{path}, hit {waveforms}", message, settings, request.options.gain_db)
+            yield _waveform(f"{path}, hit {waveforms}", message, setup, request.options.gain_db)
         else:
-            settings.note(message)
+            setup.update(message)
     if not waveforms:
         raise NoWaveformsError(f"{path}: holds {hits:,} hits but no waveforms; switch on waveform recording in AEwin")
     if hits > waveforms:
         request.reporter.notice(f"{path}: {hits - waveforms:,} of its {hits:,} hits have no waveform")
-    if not settings.preamplifier_db and request.options.gain_db is None:
+    if not setup.preamplifier_db and request.options.gain_db is None:
         request.reporter.notice(f"{path}: states no preamplifier gain, so its volts still include it; give --gain-db")
-    elif settings.preamplifier_db and request.options.gain_db is not None:
+    elif setup.preamplifier_db and request.options.gain_db is not None:
         request.reporter.notice(f"{path}: states its gain, so --gain-db is not used")
 
 
-def _waveform(origin: str, message: bytes, settings: _Settings, given_gain_db: float | None) -> RecordedHit:
+def _waveform(origin: str, message: bytes, setup: _Setup, given_gain_db: float | None) -> RecordedHit:
     channel = message[8]
-    recorder = settings.recorders.get(channel) or settings.recorders.get(0)
+    recorder = setup.recorders.get(channel) or setup.recorders.get(0)
     if recorder is None or not recorder[1]:
         raise InputError(f"{origin}: the file has no sample rate for channel {channel}")
     kilosamples, rate_khz, delay_samples, full_scale_v = recorder
     counts = np.frombuffer(message, "<i2", (len(message) - 10) // 2, 10)
-    if (
-        len(counts) > 1024 * kilosamples == counts[0] > 0
-    ):  # older boards put a count before the samples, and features after
+    # Older boards put a count before the samples, and features after them.
+    if len(counts) > 1024 * kilosamples == counts[0] > 0:
         counts = counts[1 : 1 + counts[0]]
-    volts_per_count = (
-        (full_scale_v or 10) / _FULL_SCALE_COUNTS / 10 ** (settings.total_gain_db(channel, given_gain_db) / 20)
-    )
+    gain = 10 ** (setup.total_gain_db(channel, given_gain_db) / 20)
+    volts_per_count = (full_scale_v or 10) / _FULL_SCALE_COUNTS / gain
     pretrigger = -delay_samples if 0 <= -delay_samples < len(counts) else None
     time_s = int.from_bytes(message[2:8], "little") * _TICK_S
-    flag, threshold_db = SELF_TEST if message[1] == _SELF_TEST else "", settings.threshold_db(channel)
+    flag, threshold_db = SELF_TEST if message[1] == _SELF_TEST else "", setup.threshold_db(channel)
     return RecordedHit(
         counts, volts_per_count, 1000.0 * rate_khz, pretrigger, channel, time_s, origin, flag, threshold_db
     )
@@ -211,19 +209,19 @@ def read_list(path: Path, request: Request) -> HitTable:
 
     A parametric input that was not stored with each hit is interpolated from the time-driven data.
     """
-    settings = _Settings()
+    setup = _Setup()
     hits: dict[tuple[_HitLayout, int], bytearray] = defaultdict(bytearray)
     time_driven: dict[_HitLayout, bytearray] = defaultdict(bytearray)
     with _opened(path) as file:
         for message in _messages(path, file, request, _RECORDER):
             if message[0] in _HIT_KINDS and len(message) >= _HIT_HEADER_BYTES:
-                hits[settings.layout, len(message)] += message
+                hits[setup.layout, len(message)] += message
             elif message[0] != _TIME_DRIVEN:
-                settings.note(message)
-            elif (count := settings.layout.time_driven_parametrics) and len(message) >= _time_driven_bytes(count):
-                time_driven[settings.layout] += message[: _time_driven_bytes(count)]
+                setup.update(message)
+            elif (count := setup.layout.time_driven_parametrics) and len(message) >= _time_driven_bytes(count):
+                time_driven[setup.layout] += message[: _time_driven_bytes(count)]
     if not hits:
-        hits[settings.layout._replace(feature_ids=b"", parametrics=0), _HIT_HEADER_BYTES] = bytearray()
+        hits[setup.layout._replace(feature_ids=b"", parametrics=0), _HIT_HEADER_BYTES] = bytearray()
     table = joined_tables([_hit_table(path, layout, _as_rows(data, size)) for (layout, size), data in hits.items()])
     for layout, data in time_driven.items():
         rows = _as_rows(data, _time_driven_bytes(layout.time_driven_parametrics))
@@ -233,7 +231,7 @@ def read_list(path: Path, request: Request) -> HitTable:
 
 
 def _time_driven_bytes(parametrics: int) -> int:
-    """Up to the end of the parametric inputs. Unlike a hit, such a message has no channel before them."""
+    """A time-driven message's length up to the end of its parametric inputs. Unlike a hit, it has no channel."""
     return _HIT_HEADER_BYTES - 1 + _PARAMETRIC_BYTES * parametrics
 
 
@@ -252,7 +250,7 @@ def _times_s(rows: np.ndarray) -> Floats:
 
 
 def _parametrics_v(rows: np.ndarray, layout: _HitLayout, count: int) -> dict[str, Floats]:
-    """The inputs that end each row. Each starts with its number, so a column that varies is something else."""
+    """Read the parametric inputs at the end of each row. A field whose input number varies is not one of them."""
     size_bytes = rows.shape[1]
     return {
         f"para{rows[0, position]}": _field(rows, position + 1, layout.parametric_type) * _PARAMETRIC_V_PER_COUNT

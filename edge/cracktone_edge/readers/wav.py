@@ -10,7 +10,7 @@ import soundfile
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
-from cracktone_edge.readers.recorders.cutting import Recording
+from cracktone_edge.readers.hit_batches import Recording
 from cracktone_edge.readers.request import BATCH_SAMPLES, Request
 
 _LENGTH_LEFT_OPEN = (0x7FFFFFFF, 0xFFFFFFFF)  # by a recorder that wrote to a pipe
@@ -30,7 +30,7 @@ def read(path: Path, request: Request) -> Iterator[Hits]:
 
 
 def _check_whole(path: Path, file: BinaryIO) -> None:
-    """libsndfile reads what there is of a file that was cut short, without a word."""
+    """Refuse a file that was cut short, which libsndfile would read without complaint."""
     if file.read(12)[:4] != b"RIFF":
         return
     while len(header := file.read(8)) == 8:

@@ -9,16 +9,21 @@ import numpy as np
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
-from cracktone_edge.readers.recorders.cutting import Recording
+from cracktone_edge.readers.hit_batches import Recording, pretrigger_of
 from cracktone_edge.readers.request import NotDataError, Request, check_recording
-from cracktone_edge.readers.text import cells
-from cracktone_edge.readers.text.columns import Columns, find_columns
-from cracktone_edge.readers.text.file import TextFile
-from cracktone_edge.readers.text.titles import (
+from cracktone_edge.readers.text import (
     SLOWEST_PLAIN_STEP_S,
     TIME_TITLE,
+    UNDECODED,
+    Columns,
+    TextFile,
     axis_column,
     column_titles,
+    find_columns,
+    parse_number,
+    separator_of,
+    split_cells,
+    unit_scale,
     value_columns,
 )
 
@@ -35,7 +40,7 @@ def read(file: TextFile, request: Request) -> Iterator[Hits]:
     axis = axis_column(titles, TIME_TITLE) or 0
     if not (traces := value_columns(titles, axis)):
         raise NotDataError(f"{file.path}, line {columns.first_line}: has no volts beside its times")
-    if any(cells.UNDECODED in title for title in titles):
+    if any(UNDECODED in title for title in titles):
         raise InputError(f"{file.path}: a column's title is not UTF-8, so its unit is lost; save it as CSV UTF-8")
 
     rows = columns.rows(file, request)
@@ -47,21 +52,21 @@ def read(file: TextFile, request: Request) -> Iterator[Hits]:
     start_s, unit_s = _time_base(file, above, titles[axis], float(times[0]), step)
     check_recording(file.path, 1 / max(step * unit_s, 1e-300))
     sample_rate_hz = _round_rate(times, step, unit_s)
-    scales = np.array([cells.unit_scale(titles[column], "v") or 1.0 for column in traces])
-    pretrigger = round(-start_s * sample_rate_hz) if -1e6 < start_s < 0 else None
+    scales = np.array([unit_scale(titles[column], "v") or 1.0 for column in traces])
+    pretrigger = pretrigger_of(start_s, sample_rate_hz)
     recording = Recording(file.path, sample_rate_hz, _channels([titles[column] for column in traces]), pretrigger)
     rows = _evenly_spaced(file, columns, chain([first], rows), axis, step)
     yield from recording.hits((values[:, traces] * scales for values in rows), request)
 
 
 def _time_base(file: TextFile, above: list[str], title: str, first: float, step: float) -> tuple[float, float]:
-    """The time of the first row, and what 1 in the column of times is, both in seconds."""
+    """Return the time of the first row and the unit of the time column, both in seconds."""
     if "sequence" in title:  # Rigol counts its rows, and ends its row of units with the start and the increment
         line = next(line for line in reversed(above) if line.strip(" \t,;"))
-        start_s, unit_s = (cells.number(cell) for cell in ["", *cells.split(line, cells.separator_of(line))][-2:])
+        start_s, unit_s = (parse_number(cell) for cell in ["", *split_cells(line, separator_of(line))][-2:])
         if start_s is not None and unit_s is not None and unit_s > 0:
             return start_s + first * unit_s, unit_s
-    unit_s = cells.unit_scale(title, "s")
+    unit_s = unit_scale(title, "s")
     if unit_s is None and step > SLOWEST_PLAIN_STEP_S:
         raise NotDataError(
             f"{file.path}: its times name no unit and are {step:g} apart, too slow to be in seconds; "
@@ -71,7 +76,7 @@ def _time_base(file: TextFile, above: list[str], title: str, first: float, step:
 
 
 def _round_rate(times: Floats, step: float, unit_s: float) -> float:
-    """The roundest rate that fits the times as well as their own rounding allows."""
+    """The sample rate with the fewest digits that fits the times, allowing for their rounding."""
     rate_hz = float(1 / (step * unit_s))
     rows = np.arange(0, len(times), 1 + len(times) // 256 | 1)
     scatter = abs(times[rows] - times[0] - step * rows).max()

@@ -1,21 +1,38 @@
-"""AEwin's hit list, which it calls a line listing: a row of titles such as ID, CH, RISE and AMP, then a row a hit."""
+"""AEwin's text exports.
+
+A waveform is lines of "NAME: value", then volts, with or without times beside them. A hit list, which AEwin calls a
+line listing, is a row of titles such as ID, CH, RISE and AMP, then a row for each hit.
+"""
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from cracktone_edge.acoustic.hit_table import HitTable, joined_tables, listed_table
+from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import SELF_TEST
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
-from cracktone_edge.readers.request import MAX_CHANNELS, Request
-from cracktone_edge.readers.text import cells
-from cracktone_edge.readers.text.columns import Columns
-from cracktone_edge.readers.text.file import Block, TextFile
-from cracktone_edge.readers.text.titles import HitListTitles, hit_list_titles
+from cracktone_edge.readers.hit_batches import Recording, pretrigger_of
+from cracktone_edge.readers.request import MAX_CHANNELS, Request, check_recording
+from cracktone_edge.readers.text import (
+    Block,
+    Columns,
+    HitListTitles,
+    TextFile,
+    first_numbers,
+    hit_list_titles,
+    parse_number,
+    quoted,
+    split_cells,
+    unit_scale,
+)
 
+_ONE_NUMBER_WITH_COMMA = re.compile(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*")
+_COUNTS = ("number of samples stored in this file", "number of data points per waveform")
 V2S_PER_ATTOJOULE = 1e-14
 """AEwin gives energy as if the sensor drove 10 kΩ."""
 FEATURES = {
@@ -40,9 +57,58 @@ _LARGEST_VALUE = 1e30
 _PARAMETRIC = re.compile(r"para\d+")
 
 
+def read(file: TextFile, request: Request) -> Iterator[Hits]:
+    if (columns := first_numbers(file)) is None:
+        raise InputError(f"{file.path}: cut short, as no samples follow its header")
+    if _ONE_NUMBER_WITH_COMMA.fullmatch(file.head[columns.first_line - 1]):
+        columns = Columns(columns.first_line, None, (0,))
+    header = (line.lower().strip(' \t,;"').partition(":") for line in file.head[: columns.first_line - 1])
+    stated = {name.strip(): value.strip(' \t,;"') for name, _, value in header}
+    if stated.get("data type", "waveform") != "waveform" or len(columns.used) > 2:
+        raise InputError(f"{file.path}: is an AEwin export, but not of a waveform")
+
+    interval_name = next((name for name in stated if name.startswith("sample interval")), "sample interval")
+    interval_s = (_number(file, stated, interval_name) or 0.0) * (unit_scale(interval_name, "s") or 1.0)
+    if not interval_s > 0:
+        raise InputError(f"{file.path}: its SAMPLE INTERVAL is missing or zero")
+    sample_rate_hz = round(1 / interval_s, 3)
+    check_recording(file.path, sample_rate_hz)
+    unit = stated.get("signal units") or stated.get("units") or "volts"
+    if (unit_v := unit_scale(unit, "v")) is None:
+        raise InputError(f"{file.path}: its samples are in {quoted(unit)}; export them in volts")
+
+    rows = columns.rows(file, request)
+    first = next(rows)
+    unit_s = unit_scale(stated.get("time units", ""), "s") or 1.0
+    start_s = first[0, 0] * unit_s if len(columns.used) > 1 else 0.0
+    pretrigger = pretrigger_of(start_s, sample_rate_hz)
+    channel = int(_number(file, stated, "channel number") or 1)
+    recording = Recording(file.path, sample_rate_hz, [channel], pretrigger, _number(file, stated, "time of test"))
+    count = next((_number(file, stated, name) for name in _COUNTS if name in stated), None)
+    yield from recording.hits(_counted(file, (part[:, -1:] * unit_v for part in chain([first], rows)), count), request)
+
+
+def _number(file: TextFile, stated: dict[str, str], name: str) -> float | None:
+    if name not in stated:
+        return None
+    value = parse_number(stated[name].partition("(")[0])
+    if value is None or not 0 <= value < 2**53:
+        raise InputError(f"{file.path}: its {name.upper()} is {quoted(stated[name])}, which is not a number")
+    return value
+
+
+def _counted(file: TextFile, chunks: Iterator[Floats], declared: float | None) -> Iterator[Floats]:
+    count = 0
+    for chunk in chunks:
+        count += len(chunk)
+        yield chunk
+    if declared is not None and count != declared:
+        raise InputError(f"{file.path}: cut short or edited; it declares {declared:,.0f} samples and has {count:,}")
+
+
 class _Layout(NamedTuple):
     titles: list[str]
-    """Of the columns that are read."""
+    """The titles of the columns that are read."""
     columns: Columns
     row: re.Pattern[str]
     """Matches a line that is a hit."""
@@ -76,8 +142,8 @@ def _layout(file: TextFile, found: HitListTitles) -> _Layout:
     used = tuple(range(len(titles)))
     first = next(filter(row.match, below), None)
     if found.separator and first:  # a spreadsheet may have columns of notes, or empty ones
-        values = cells.split(first.replace(":", found.separator), found.separator)
-        numeric = {column for column, cell in enumerate(values) if cells.number(cell) is not None}
+        values = split_cells(first.replace(":", found.separator), found.separator)
+        numeric = {column for column, cell in enumerate(values) if parse_number(cell) is not None}
         if max(numeric, default=0) < len(titles):
             used = tuple(column for column in used if column in numeric or _is_known(titles[column]))
     columns = Columns(found.line + 1, found.separator, used)
@@ -102,7 +168,7 @@ def _rows(file: TextFile, layout: _Layout, request: Request) -> Iterator[Floats]
 def _table(file: TextFile, layout: _Layout, rows: Floats) -> HitTable:
     rows = np.where(abs(rows) < _LARGEST_VALUE, rows, np.nan)
     columns = dict(zip(layout.titles, rows.T, strict=True))
-    # "1,380" reads as 1.38. No count is like that, and no hit is shorter than its rise time.
+    # Catch "1,380" read as 1.38: counts and channels are whole, and no hit is shorter than its rise time.
     for title, least in (("coun", np.inf), ("ch", np.inf), ("duration", columns.get("rise", 0))):
         if title in columns and len(broken := columns[title][(columns[title] % 1 > 0) & (columns[title] < least)]):
             raise InputError(

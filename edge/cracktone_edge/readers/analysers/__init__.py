@@ -1,1 +1,0 @@
-"""The files of network analysers: one sweep in each."""

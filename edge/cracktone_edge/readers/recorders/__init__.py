@@ -1,1 +1,0 @@
-"""The files of AE instruments, oscilloscopes and sound cards."""
