@@ -4,7 +4,7 @@ import tempfile
 import timeit
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from cracktone_edge.arrays import Floats
 from cracktone_edge.files import home
 from cracktone_edge.model import Model
 from cracktone_edge.records import INSPECTION, Records, Setup
+from cracktone_edge.records.readings import RunSettings
 
 _BATCH_VALUES = 2**17
 # About what the live loops gather between commits.
@@ -50,12 +51,11 @@ def _stored_per_s(model: Model, rows: Floats) -> float:
     microwave = model.kind == "microwave"
     volts_per_code = float(np.abs(rows).max()) / _ADC_CODE_LIMIT
     raw = rows if microwave else np.rint(rows / volts_per_code).astype(np.int16)
-    settings = {} if microwave else {"volts_per_code": volts_per_code, "zero_code": 0}
+    settings: RunSettings = {} if microwave else {"volts_per_code": volts_per_code, "zero_code": 0}
     home().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=home()) as folder, Records.open(Path(folder, "records.db")) as records:
         job = records.start_job("Speed test", "", "", guided=False)
-        equipment: dict[str, Any] = {"board": {}, "calibration": None, "sensor": "", "gain_db": None}
-        setup = Setup(job.id, model.kind, INSPECTION, model.id, model.document["input"], settings=settings, **equipment)
+        setup = Setup(job.id, model.kind, INSPECTION, model.id, model.document["input"], {}, None, "", None, settings)
         writer, times_s = records.start_run(setup, model.document), np.zeros(len(rows))
         seconds = timeit.timeit(
             lambda: writer.append(times_s, raw, model.judge(rows), rows if microwave else None), number=_COMMITS

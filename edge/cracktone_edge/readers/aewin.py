@@ -16,31 +16,20 @@ from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import SELF_TEST
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
+from cracktone_edge.readers import text
+from cracktone_edge.readers.detect import HitListTitles, hit_list_titles
 from cracktone_edge.readers.hit_batches import Recording, pretrigger_of
 from cracktone_edge.readers.request import MAX_CHANNELS, Request, check_recording
-from cracktone_edge.readers.text import (
-    Block,
-    Columns,
-    HitListTitles,
-    TextFile,
-    first_numbers,
-    hit_list_titles,
-    parse_number,
-    quoted,
-    split_cells,
-    unit_scale,
-)
+from cracktone_edge.readers.text import Block, Columns, TextFile
 
 _ONE_NUMBER_WITH_COMMA = re.compile(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*")
 _COUNTS = ("number of samples stored in this file", "number of data points per waveform")
-V2S_PER_ATTOJOULE = 1e-14
-"""AEwin gives energy as if the sensor drove 10 kΩ."""
 FEATURES = {
     "amp": ("amplitude_db", 1.0),
     "duration": ("duration_us", 1.0),
     "rise": ("rise-time_us", 1.0),
     "coun": ("counts", 1.0),
-    "abs-energy": ("energy_v2s", V2S_PER_ATTOJOULE),
+    "abs-energy": ("energy_v2s", 1e-14),  # attojoules, as if the sensor drove 10 kΩ
     "thr": ("instrument_threshold_db", 1.0),
     "pcnts": ("instrument_counts-to-peak", 1.0),
     "ener": ("instrument_energy-counts", 1.0),
@@ -58,7 +47,7 @@ _PARAMETRIC = re.compile(r"para\d+")
 
 
 def read(file: TextFile, request: Request) -> Iterator[Hits]:
-    if (columns := first_numbers(file)) is None:
+    if (columns := text.first_numbers(file)) is None:
         raise InputError(f"{file.path}: cut short, as no samples follow its header")
     if _ONE_NUMBER_WITH_COMMA.fullmatch(file.head[columns.first_line - 1]):
         columns = Columns(columns.first_line, None, (0,))
@@ -68,18 +57,18 @@ def read(file: TextFile, request: Request) -> Iterator[Hits]:
         raise InputError(f"{file.path}: is an AEwin export, but not of a waveform")
 
     interval_name = next((name for name in stated if name.startswith("sample interval")), "sample interval")
-    interval_s = (_number(file, stated, interval_name) or 0.0) * (unit_scale(interval_name, "s") or 1.0)
+    interval_s = (_number(file, stated, interval_name) or 0.0) * (text.unit_scale(interval_name, "s") or 1.0)
     if not interval_s > 0:
         raise InputError(f"{file.path}: its SAMPLE INTERVAL is missing or zero")
     sample_rate_hz = round(1 / interval_s, 3)
     check_recording(file.path, sample_rate_hz)
     unit = stated.get("signal units") or stated.get("units") or "volts"
-    if (unit_v := unit_scale(unit, "v")) is None:
-        raise InputError(f"{file.path}: its samples are in {quoted(unit)}; export them in volts")
+    if (unit_v := text.unit_scale(unit, "v")) is None:
+        raise InputError(f"{file.path}: its samples are in {text.quoted(unit)}; export them in volts")
 
     rows = columns.rows(file, request)
     first = next(rows)
-    unit_s = unit_scale(stated.get("time units", ""), "s") or 1.0
+    unit_s = text.unit_scale(stated.get("time units", ""), "s") or 1.0
     start_s = first[0, 0] * unit_s if len(columns.used) > 1 else 0.0
     pretrigger = pretrigger_of(start_s, sample_rate_hz)
     channel = int(_number(file, stated, "channel number") or 1)
@@ -91,9 +80,9 @@ def read(file: TextFile, request: Request) -> Iterator[Hits]:
 def _number(file: TextFile, stated: dict[str, str], name: str) -> float | None:
     if name not in stated:
         return None
-    value = parse_number(stated[name].partition("(")[0])
+    value = text.parse_number(stated[name].partition("(")[0])
     if value is None or not 0 <= value < 2**53:
-        raise InputError(f"{file.path}: its {name.upper()} is {quoted(stated[name])}, which is not a number")
+        raise InputError(f"{file.path}: its {name.upper()} is {text.quoted(stated[name])}, which is not a number")
     return value
 
 
@@ -142,8 +131,8 @@ def _layout(file: TextFile, found: HitListTitles) -> _Layout:
     used = tuple(range(len(titles)))
     first = next(filter(row.match, below), None)
     if found.separator and first:  # a spreadsheet may have columns of notes, or empty ones
-        values = split_cells(first.replace(":", found.separator), found.separator)
-        numeric = {column for column, cell in enumerate(values) if parse_number(cell) is not None}
+        values = text.split_cells(first.replace(":", found.separator), found.separator)
+        numeric = {column for column, cell in enumerate(values) if text.parse_number(cell) is not None}
         if max(numeric, default=0) < len(titles):
             used = tuple(column for column in used if column in numeric or _is_known(titles[column]))
     columns = Columns(found.line + 1, found.separator, used)
@@ -159,9 +148,9 @@ def _rows(file: TextFile, layout: _Layout, request: Request) -> Iterator[Floats]
     for block in file.blocks(layout.columns.first_line, request):
         # Other lines are left empty, not dropped, so that a message can name the right line.
         is_hit = layout.row.match
-        text = "\n".join([line if is_hit(line) else "" for line in block.text.split("\n")])
-        text = text.replace("*", " ").replace(":", separator or " ")
-        if len(rows := layout.columns.parse(file, Block(block.first_line, text))):
+        content = "\n".join([line if is_hit(line) else "" for line in block.text.split("\n")])
+        content = content.replace("*", " ").replace(":", separator or " ")
+        if len(rows := layout.columns.parse(file, Block(block.first_line, content))):
             yield rows
 
 

@@ -10,31 +10,10 @@ import numpy as np
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
+from cracktone_edge.readers import sweep_values, text
 from cracktone_edge.readers.options import ReadOptions
 from cracktone_edge.readers.request import Request
-from cracktone_edge.readers.sweep_values import (
-    LARGEST_MAGNITUDE,
-    decibels,
-    from_magnitudes,
-    hertz_per_unit,
-    linear_levels_error,
-    looks_linear,
-    refuse_thousands,
-    single_sweep,
-)
-from cracktone_edge.readers.text import (
-    FREQUENCY_TITLE,
-    FREQUENCY_UNITS,
-    Block,
-    Columns,
-    TextFile,
-    axis_column,
-    column_titles,
-    find_columns,
-    quoted,
-    split_cells,
-    value_columns,
-)
+from cracktone_edge.readers.text import Block, Columns, TextFile
 
 _UNIT = re.compile(r"(?<![a-z])[kmgt]?hz(?![a-z])")
 _END = re.compile(r"\n[^\w\n]*END\b", re.IGNORECASE)
@@ -58,41 +37,43 @@ _UNSURE = "say what they are with --levels db, linear or real-imaginary"
 
 
 def read(file: TextFile, request: Request) -> Iterator[Sweeps]:
-    columns = find_columns(file)
+    columns = text.find_columns(file)
     assert columns is not None
     above = file.head[: columns.first_line - 1]
     titles = _titles(above, columns)
-    text = file.rest(columns.first_line)
+    content = file.rest(columns.first_line)
     if any(_BEGIN.match(line) for line in above):
-        if not (end := _END.search(text)):
-            raise file.error(columns.first_line + text.rstrip().count("\n"), "cut short, as the data has no END line")
-        if _BEGIN.search(text, end.end()):
+        if not (end := _END.search(content)):
+            raise file.error(
+                columns.first_line + content.rstrip().count("\n"), "cut short, as the data has no END line"
+            )
+        if _BEGIN.search(content, end.end()):
             request.reporter.notice(f"{file.path}: read its first block of data; save other channels on their own")
-        text = text[: end.start() + 1]
-    values = columns.parse(file, Block(columns.first_line, text))
+        content = content[: end.start() + 1]
+    values = columns.parse(file, Block(columns.first_line, content))
     if not len(values):
         raise InputError(f"{file.path}: has no rows")
 
-    axis = axis_column(titles, FREQUENCY_TITLE) or 0
-    if not (traces := value_columns(titles, axis)):
+    axis = text.axis_column(titles, text.FREQUENCY_TITLE) or 0
+    if not (traces := text.value_columns(titles, axis)):
         raise file.error(columns.first_line, "has no levels beside its frequencies")
     if unit := _UNIT.search(titles[axis]):
-        scale = FREQUENCY_UNITS[unit[0]]
+        scale = text.FREQUENCY_UNITS[unit[0]]
     else:
-        scale = hertz_per_unit(file.path, values[:, axis].max(), request.options.frequency_unit)
-    row = split_cells(file.head[columns.first_line - 1], columns.separator)
-    refuse_thousands(file.path, row[columns.used[axis]], scale, [row[columns.used[traces[0]]]])
+        scale = sweep_values.hertz_per_unit(file.path, values[:, axis].max(), request.options.frequency_unit)
+    row = text.split_cells(file.head[columns.first_line - 1], columns.separator)
+    sweep_values.refuse_thousands(file.path, row[columns.used[axis]], scale, [row[columns.used[traces[0]]]])
     with np.errstate(all="ignore"):
         levels_db = _trace_db(file.path, [titles[column] for column in traces], values[:, traces], request.options)
         frequencies_hz = values[:, axis] * scale
-    yield single_sweep(file.path, frequencies_hz, levels_db, request)
+    yield sweep_values.single_sweep(file.path, frequencies_hz, levels_db, request)
 
 
 def _titles(above: list[str], columns: Columns) -> list[str]:
     if stated := _FIELDFOX.search("\n".join(above)):
-        axis, *traces = column_titles([stated["titles"]], columns)
+        axis, *traces = text.column_titles([stated["titles"]], columns)
         return [f"{axis} {stated['frequency']}".lower(), *(f"{trace} {stated['level']}".lower() for trace in traces)]
-    return column_titles(above, columns)
+    return text.column_titles(above, columns)
 
 
 @lru_cache
@@ -105,26 +86,26 @@ def _trace_db(path: Path, titles: list[str], values: Floats, options: ReadOption
     name = (options.parameter or "").lower()
     named = [column for column, title in enumerate(titles) if name in title]
     if not named:
-        found = ", ".join(map(quoted, titles[:16])) if any(titles) else "none"
+        found = ", ".join(map(text.quoted, titles[:16])) if any(titles) else "none"
         raise InputError(f"{path}: has no trace named {options.parameter}; its titles are {found}")
     forms = {column: _form(titles[column]) for column in named}
     usable = [column for column in named if forms[column] not in ("phase", "impedance", "imaginary")]
     if not usable:
-        raise InputError(f"{path}: {quoted(titles[named[0]])} is not a level; save the trace as log magnitude")
+        raise InputError(f"{path}: {text.quoted(titles[named[0]])} is not a level; save the trace as log magnitude")
     first, form = values[:, usable[0]], forms[usable[0]]
     beside = [column for column in named if column > usable[0] and forms[column] is None]
     imaginary = [column for column in named if forms[column] == "imaginary"]
 
     if options.levels == "db":
         return first
-    if options.levels == "linear" or form == "linear" or (form == "magnitude" and looks_linear(first)):
-        return from_magnitudes(path, first)
+    if options.levels == "linear" or form == "linear" or (form == "magnitude" and sweep_values.looks_linear(first)):
+        return sweep_values.from_magnitudes(path, first)
     if options.levels == "real-imaginary" or form == "real":
         if not imaginary and not beside:
             raise InputError(f"{path}: has a real part but no imaginary part")
-        return decibels(np.hypot(first, values[:, (imaginary or beside)[0]]))
+        return sweep_values.decibels(np.hypot(first, values[:, (imaginary or beside)[0]]))
     if form == "swr":
-        return from_magnitudes(path, (first - 1) / (first + 1))
+        return sweep_values.from_magnitudes(path, (first - 1) / (first + 1))
     if form == "loss":
         return -first if np.median(first) > 0 else first
     if form is None and beside and titles[beside[0]] == titles[usable[0]]:
@@ -135,16 +116,16 @@ def _trace_db(path: Path, titles: list[str], values: Floats, options: ReadOption
 def _unnamed_pair_db(path: Path, first: Floats, second: Floats, is_one_trace: bool) -> Floats:
     """An ENA writes two columns in every format: a level and zeros, a level and its phase, or a complex number."""
     magnitudes = np.hypot(first, second)
-    if not second.any() or (magnitudes > LARGEST_MAGNITUDE).any():
+    if not second.any() or (magnitudes > sweep_values.LARGEST_MAGNITUDE).any():
         return _checked_db(path, first, says_db=False)
     if not is_one_trace and (first <= 0).all() and (second <= 0).all():
         raise InputError(f"{path}: its untitled columns may be levels in dB or real and imaginary parts; {_UNSURE}")
-    return decibels(magnitudes)
+    return sweep_values.decibels(magnitudes)
 
 
 def _checked_db(path: Path, values: Floats, says_db: bool) -> Floats:
-    if looks_linear(values):
-        raise linear_levels_error(path)
+    if sweep_values.looks_linear(values):
+        raise sweep_values.linear_levels_error(path)
     if not says_db and ((values > 0).all() or (values[np.isfinite(values)] > 60).any()):
         raise InputError(f"{path}: its levels name no unit, and are too high for a reflection in dB; {_UNSURE}")
     return values

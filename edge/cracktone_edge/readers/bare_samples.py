@@ -12,10 +12,12 @@ import numpy as np
 
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats
+from cracktone_edge.errors import InputError
+from cracktone_edge.readers.detect import single_column_line
 from cracktone_edge.readers.folders import waveform_name
 from cracktone_edge.readers.hit_batches import LONGEST_SINGLE_HIT, Recording
-from cracktone_edge.readers.request import Request, given_sample_rate_hz
-from cracktone_edge.readers.text import Columns, TextFile, open_text, single_column_line, unit_scale
+from cracktone_edge.readers.request import Request
+from cracktone_edge.readers.text import Columns, TextFile, open_text, unit_scale
 
 _FIXED_WIDTH_LINE = re.compile(rb"[ -]\d\.(\d{1,14})\r?\n")
 _LONGEST_LINE = 19
@@ -23,7 +25,8 @@ _LONGEST_LINE = 19
 
 def read(file: Path | TextFile, request: Request) -> Iterator[Hits]:
     path = file.path if isinstance(file, TextFile) else file
-    sample_rate_hz = given_sample_rate_hz(path, request)
+    if (sample_rate_hz := request.options.sample_rate_hz) is None:
+        raise InputError(f"{path}: does not state its sample rate; give it, as in --sample-rate 5MHz")
     if name := waveform_name(path.name):
         recording = Recording(path, sample_rate_hz, [name.channel], start_s=name.time_s, is_one_hit=True)
     else:

@@ -9,27 +9,13 @@ from typing import Any, NamedTuple
 
 from cracktone_edge.acoustic.hit_table import HitTable
 from cracktone_edge.errors import InputError
+from cracktone_edge.readers import text
 from cracktone_edge.readers.folders import REPORT_HEADER, Paths, Source, find_sources, named, waveform_name
 from cracktone_edge.readers.options import ReadOptions
 from cracktone_edge.readers.request import NotDataError, Notices, Request
 from cracktone_edge.readers.sweep_table import header_line, label_line
 from cracktone_edge.readers.sweep_values import LEAST_PLAIN_HZ
-from cracktone_edge.readers.text import (
-    FREQUENCY_TITLE,
-    SLOWEST_PLAIN_STEP_S,
-    TIME_TITLE,
-    Columns,
-    TextFile,
-    axis_column,
-    column_titles,
-    digital_wave_line,
-    find_columns,
-    hit_list_titles,
-    open_text,
-    parse_number,
-    single_column_line,
-    split_cells,
-)
+from cracktone_edge.readers.text import Columns, TextFile
 
 SWEEPS, HITS, HIT_LIST, LOAD_LOG = "sweeps", "hits", "hit list", "load log"
 _IN_WORDS = {SWEEPS: "microwave sweeps", HITS: "acoustic hits"}
@@ -83,8 +69,13 @@ _TEXT_SUFFIXES = ("", ".csv", ".tsv", ".tab", ".txt", ".dat", ".prn", ".asc")
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 _LOAD_WORD = re.compile(r"load|force|kraft|stress|charge|carga|fuerza|forza|\b(k?N|lbf)\b", re.IGNORECASE)
 _AEWIN_SAMPLES = re.compile(rb"(?:[ -]\d\.\d+\r?\n){16}")
+_LEAST_BARE_SAMPLES = 16
+_ONE_NUMBER = re.compile(r"""[\s"']*([-+\u2212]?(?:\d+|(?=\.\d)))([.,]\d+|\.)?([eE][-+]?\d+)?"?[\s,;]*""")
+_STATES_A_TIME_BASE = re.compile(r"(rate|interval|inc|delta|dt|fs|hz)\D{0,12}[=:,;\t]\s*\d|\d ?[kmg]?hz", re.IGNORECASE)
+_HIT_LIST_TITLES = {"amp", "rise", "coun", "duration", "ener", "abs-energy", "pcnts", "para1", "ssssssss.mmmuuun"}
+_HIT_LIST_WORD = re.compile(r"amp|coun|ener|rise|mmmuuun")
+_TWO_WORD_TITLE = re.compile(r"\b(sig|abs|pac|threshold|cycle) (str\w*|ener\w*|co?u?nt\w*)")
 _FASTEST_LOG_STEP_S = 9e-5
-_UNKNOWN = "not sweeps or hits in a format that cracktone reads"
 
 
 @contextmanager
@@ -95,7 +86,7 @@ def opened(source: Source, request: Request, kind: str | None = None) -> Iterato
     if suffix in _SPREADSHEETS:
         raise NotDataError(f"{path}: is a workbook; save its sheet as CSV")
     if source.subfolders is not None and not is_known and suffix not in _TEXT_SUFFIXES:
-        raise NotDataError(f"{path}: {_UNKNOWN}")
+        raise NotDataError(f"{path}: not sweeps or hits in a format that cracktone reads")
     if not source.size_bytes:
         raise (InputError if is_known else NotDataError)(f"{path}: is empty")
     if suffix in _BINARY:
@@ -104,7 +95,7 @@ def opened(source: Source, request: Request, kind: str | None = None) -> Iterato
     if kind == HITS and waveform_name(source.name) and _starts_as_aewin_samples(path):
         yield BARE_SAMPLES, path  # a shortcut, as one test has thousands of these files
         return
-    with open_text(path) as stream:
+    with text.open_text(path) as stream:
         file = TextFile(path, stream)
         if "\0" in file.head[0] or "\0" in "".join(file.head[:20]):
             error = InputError if is_known or suffix == ".csv" else NotDataError
@@ -164,7 +155,7 @@ def _text_format(file: TextFile, request: Request) -> Format:
         return _SWEEP_TABLE
     if _is_load_log(file):
         return _LOAD_LOG
-    if columns := find_columns(file):
+    if columns := text.find_columns(file):
         return _ANALYSER if _is_against_frequency(file, columns, request.options) else _OSCILLOSCOPE
     if not start.strip(' \t\n,;"'):
         raise NotDataError(f"{file.path}: is empty")
@@ -211,25 +202,77 @@ def first_format(paths: Paths, request: Request) -> Format:
 
 def _is_against_frequency(file: TextFile, columns: Columns, options: ReadOptions) -> bool:
     """Whether columns of numbers are a sweep or a waveform, judged by their titles or else by their first column."""
-    titles = column_titles(file.head[: columns.first_line - 1], columns)
-    frequency, time = axis_column(titles, FREQUENCY_TITLE), axis_column(titles, TIME_TITLE)
+    titles = text.column_titles(file.head[: columns.first_line - 1], columns)
+    frequency, time = text.axis_column(titles, text.FREQUENCY_TITLE), text.axis_column(titles, text.TIME_TITLE)
     if frequency is not None or time is not None:
         return time is None or (frequency is not None and (frequency <= time or "freq" in titles[frequency]))
     if "sequence" in titles[0]:
         return False
-    above = split_cells(file.head[columns.first_line - 2].lower(), ",") if columns.first_line > 1 else []
-    is_titled = 1 < len(above) < len(columns.used) and (FREQUENCY_TITLE.search(above[0]) or TIME_TITLE.match(above[0]))
-    if columns.separator == "," and is_titled and parse_number(above[1]) is None:
+    above = text.split_cells(file.head[columns.first_line - 2].lower(), ",") if columns.first_line > 1 else []
+    is_titled = 1 < len(above) < len(columns.used) and (
+        text.FREQUENCY_TITLE.search(above[0]) or text.TIME_TITLE.match(above[0])
+    )
+    if columns.separator == "," and is_titled and text.parse_number(above[1]) is None:
         cause = "a decimal comma needs semicolons or tabs between cells"
         raise file.error(columns.first_line, f"has {len(columns.used)} values under {len(above)} titles; {cause}")
     lines = file.head[columns.first_line - 1 : columns.first_line + 20]
-    rows = [split_cells(line, columns.separator)[columns.used[0] :] for line in lines]
-    axis = [value for row in rows if row and (value := parse_number(row[0])) is not None] or [0.0]
+    rows = [text.split_cells(line, columns.separator)[columns.used[0] :] for line in lines]
+    axis = [value for row in rows if row and (value := text.parse_number(row[0])) is not None] or [0.0]
     if min(axis) >= 0 and (options.frequency_unit or LEAST_PLAIN_HZ <= max(axis) < 1e13):
         return True
-    if 0 < axis[-1] - axis[0] <= SLOWEST_PLAIN_STEP_S * (len(axis) - 1):
+    if 0 < axis[-1] - axis[0] <= text.SLOWEST_PLAIN_STEP_S * (len(axis) - 1):
         return False
     raise NotDataError(
         f"{file.path}, line {columns.first_line}: cannot tell what the first column of numbers is; "
         'give it a title such as "Frequency (GHz)" or "Time (us)"'
     )
+
+
+def _starts_as_value(line: str) -> bool:
+    return bool(text.STARTS_AS_NUMBER.match(line)) or text.number_or_nan(line) is not None
+
+
+def single_column_line(file: TextFile) -> int | None:
+    """Where a file that is just one column of numbers starts, beneath at most a few lines of titles."""
+    lines = [(number, line) for number, line in enumerate(file.head[:40], 1) if line.strip(" \t,;")]
+    first = next((at for at, (_, line) in enumerate(lines[:6]) if _starts_as_value(line)), len(lines))
+    found = [_ONE_NUMBER.fullmatch(line) for _, line in lines[first : first + _LEAST_BARE_SAMPLES]]
+    numbers = [number for number in found if number]
+    if len(numbers) < _LEAST_BARE_SAMPLES - 2 or not found[1]:  # the reader will name the line of a fault
+        return None
+    if any(_STATES_A_TIME_BASE.search(line) for _, line in lines[:first]):  # not to be overruled by the user's rate
+        return None
+    # "0,12" may be a decimal comma. But "0,12", "1,15", "2,11" and so on are two columns.
+    if all((number[2] or "").startswith(",") for number in numbers):
+        wholes = [text.parse_number(number[1]) or 0 for number in numbers]
+        if wholes == sorted(set(wholes)):
+            return None
+    return lines[first][0]
+
+
+def digital_wave_line(file: TextFile) -> int | None:
+    """Digital Wave's header is numbers too: the rate in MHz, then counts of events, samples and channels."""
+    for line_number, line in enumerate(file.head[:10], 1):
+        if len(line) < 200 and (values := text.numbers_in(line)) and len(values) > 1:
+            is_header = len(values) == 4 and 0 < values[0] <= 1000 and values[2] >= 2
+            return line_number if is_header and all(value >= 0 and value.is_integer() for value in values[1:]) else None
+    return None
+
+
+class HitListTitles(NamedTuple):
+    line: int
+    separator: str | None
+    titles: list[str]
+    """In lower case."""
+
+
+def hit_list_titles(file: TextFile) -> HitListTitles | None:
+    """The row of titles of an AEwin hit list, if the file is one."""
+    for number, line in enumerate(file.head[:100], 1):
+        if len(line) < 1000 and not line[:1].isdigit() and _HIT_LIST_WORD.search(line := line.lower()):
+            separator = text.separator_of(line)
+            titles = text.split_cells(_TWO_WORD_TITLE.sub(r"\1-\2", line), separator)
+            known = _HIT_LIST_TITLES.intersection(titles)
+            if len(known) + len({"id", "ch"}.intersection(titles)) >= 3 and known - {"para1", "ssssssss.mmmuuun"}:
+                return HitListTitles(number, separator, titles)
+    return None

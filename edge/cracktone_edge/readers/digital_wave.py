@@ -8,17 +8,10 @@ import numpy as np
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
+from cracktone_edge.readers.detect import digital_wave_line
 from cracktone_edge.readers.folders import companion
 from cracktone_edge.readers.request import MAX_HIT_SAMPLES, Request, check_recording
-from cracktone_edge.readers.text import (
-    Columns,
-    TextFile,
-    digital_wave_line,
-    first_numbers,
-    numbers_in,
-    open_text,
-    separator_of,
-)
+from cracktone_edge.readers.text import Columns, TextFile, first_numbers, numbers_in, open_text, separator_of
 
 _PRETRIGGER_DIVISOR = 4  # not stated in the export: a quarter of each record, as in the paper's recordings
 

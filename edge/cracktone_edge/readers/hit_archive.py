@@ -22,7 +22,7 @@ from cracktone_edge.readers.request import (
     NotDataError,
     Request,
     check_recording,
-    given_sample_rate_hz,
+    reporting_damage,
 )
 
 PER_HIT_ARRAYS = {
@@ -45,21 +45,17 @@ _TRANSPOSED_BATCHES = 8  # read at once, as each read needs a seek for every col
 
 
 def read(path: Path, request: Request) -> Iterator[Hits]:
-    with path.open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                yield from _batches(path, archive, request)
-        except InputError:
-            raise
-        except _DAMAGE as error:
-            raise InputError(f"{path}: cut short, damaged or not an .npz archive ({error})") from error
+    with path.open("rb") as file, reporting_damage(path, "an .npz archive", _DAMAGE), zipfile.ZipFile(file) as archive:
+        yield from _batches(path, archive, request)
 
 
 def _batches(path: Path, archive: zipfile.ZipFile, request: Request) -> Iterator[Hits]:
     names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
     if "waveforms" not in names:
         raise NotDataError(f'{path}: not a hit archive, as it has no "waveforms" (it has: {", ".join(names[:8])})')
-    if "sample_rate" not in names and request.options.sample_rate_hz is None:
+    given_hz = request.options.sample_rate_hz
+    sample_rate_hz = _one_number(path, archive, "sample_rate") if "sample_rate" in names else given_hz
+    if sample_rate_hz is None:
         raise InputError(f'{path}: has no "sample_rate"; add it, in Hz, or give it, as in --sample-rate 5MHz')
     waveforms = _StoredArray(path, archive, "waveforms")
     if len(waveforms.shape) not in (1, 2) or waveforms.dtype.kind not in "fiu":
@@ -68,9 +64,6 @@ def _batches(path: Path, archive: zipfile.ZipFile, request: Request) -> Iterator
     if not waveforms.size:
         raise InputError(f'{path}: holds no hits, as "waveforms" is empty')
     count, samples = waveforms.shape if len(waveforms.shape) == 2 else (1, waveforms.size)
-    sample_rate_hz = (
-        _one_number(path, archive, "sample_rate") if "sample_rate" in names else given_sample_rate_hz(path, request)
-    )
     check_recording(path, sample_rate_hz, samples)
     pretrigger = _one_number(path, archive, "pretrigger_samples") if "pretrigger_samples" in names else None
     if pretrigger is not None and not 0 <= pretrigger < samples:

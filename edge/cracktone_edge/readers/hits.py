@@ -160,12 +160,6 @@ class RecordedTest:
                     yield rows, replace(hits, flags=recorder_flags(hits))
 
 
-class _ShownNotices(Notices):
-    def notice(self, message: str) -> None:
-        super().notice(message)
-        Reporter().notice(message)
-
-
 def read_test(paths: Paths, options: ReadOptions = DEFAULTS, settings: Settings | None = None) -> RecordedTest:
     """Read a test as it was saved: its waveforms, its hit list, or both.
 
@@ -180,7 +174,7 @@ def read_test(paths: Paths, options: ReadOptions = DEFAULTS, settings: Settings 
     Raises:
         InputError: A file cannot be read, or no hit is left.
     """
-    reporter = _ShownNotices()
+    reporter = Notices(shown=True)
     request = Request(options, reporter=reporter)
     settings = settings or Settings(options.threshold_db)
     runs = find_runs(paths, request)

@@ -18,18 +18,8 @@ import numpy as np
 
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
-from cracktone_edge.readers.text import (
-    MAX_LINE_CHARACTERS,
-    TextFile,
-    number_or_nan,
-    open_text,
-    parse_number,
-    quoted,
-    split_cells,
-    split_titles,
-    tidy_name,
-    trimmed,
-)
+from cracktone_edge.readers import text
+from cracktone_edge.readers.text import TextFile
 
 MAX_LINES_ABOVE_TABLE = 500
 _ROWS_AT_ONCE = 2**16
@@ -98,8 +88,8 @@ def read_load_log(path: str | PathLike[str], column: str | None = None) -> LoadL
         InputError: The file has no such table, a value is not a number or is ambiguous, or its time runs backwards.
     """
     path = Path(path)
-    with open_text(path) as stream:
-        lines = iter(lambda: stream.readline(MAX_LINE_CHARACTERS), "")
+    with text.open_text(path) as stream:
+        lines = iter(lambda: stream.readline(text.MAX_LINE_CHARACTERS), "")
         head = list(islice(lines, MAX_LINES_ABOVE_TABLE))
         table = _find_table(head)
         if table is None:
@@ -109,7 +99,7 @@ def read_load_log(path: str | PathLike[str], column: str | None = None) -> LoadL
             )
         time_column, load_column = _time_column(table.titles), _load_column(path, table.titles, column)
         rows = _rows(path, chain(head[table.first_row :], lines), table, time_column, load_column)
-        first_cells = (cell for line in head[table.first_row :] for cell in split_cells(line, table.separator))
+        first_cells = (cell for line in head[table.first_row :] for cell in text.split_cells(line, table.separator))
         line_numbers, times, values = _numbers(path, rows, _decimal_mark(first_cells))
         stream.seek(0)
         TextFile(path, stream).check_ending()
@@ -124,9 +114,9 @@ def read_load_log(path: str | PathLike[str], column: str | None = None) -> LoadL
     elif time.unit.lower() in _SECONDS:
         times_s = times * _SECONDS[time.unit.lower()]
     else:
-        raise InputError(f"{path}: its time is in {quoted(time.unit)}; save it in s, ms, min or h")
+        raise InputError(f"{path}: its time is in {text.quoted(time.unit)}; save it in s, ms, min or h")
     if len(times_s) < 2 or np.ptp(times_s) == 0:
-        raise InputError(f"{path}: needs rows at two or more times, each with a number under {quoted(load.name)}")
+        raise InputError(f"{path}: needs rows at two or more times, each with a number under {text.quoted(load.name)}")
     if skipped := int(line_numbers[-1]) - table.first_row - len(times_s):
         notes.append(f"Lines of the log that have no time or no load were skipped: {skipped:,}.")
     if (np.diff(times_s) <= 0).all():
@@ -164,24 +154,24 @@ def _table_at(head: Sequence[str], index: int) -> _Table | None:
         return None
     title_line = head[index].rstrip("\n").lstrip("#%! ")
     separator = next((mark for mark in ";\t|," if mark in title_line and mark in below[first][1]), None)
-    names = split_titles(title_line, separator)
-    units = split_titles(below[0][1].rstrip("\n").lstrip("#%! "), separator) if first else []
+    names = text.split_titles(title_line, separator)
+    units = text.split_titles(below[0][1].rstrip("\n").lstrip("#%! "), separator) if first else []
     titles = [_title(name, unit) for name, unit in zip_longest(names, units[: len(names)], fillvalue="")]
     if len(titles) < 2 or not any(_TIME_NAME.search(title.name.lower()) for title in titles):
         return None
-    if any(parse_number(title.name) is not None for title in titles):  # a line of a summary: "Test time;56,4;s"
+    if any(text.parse_number(title.name) is not None for title in titles):  # a line of a summary: "Test time;56,4;s"
         return None
     return _Table(below[first][0], separator, titles)
 
 
-def _title(text: str, unit_below: str) -> _Title:
-    text = tidy_name(unicodedata.normalize("NFKC", text))
-    if found := _UNIT_IN_BRACKETS.fullmatch(text):
+def _title(entry: str, unit_below: str) -> _Title:
+    entry = text.tidy_name(unicodedata.normalize("NFKC", entry))
+    if found := _UNIT_IN_BRACKETS.fullmatch(entry):
         return _Title(found[1], found[2].replace(" ", ""))
-    found = _UNIT_AT_END.fullmatch(text)
+    found = _UNIT_AT_END.fullmatch(entry)
     if found and not unit_below and found[2].lower() in {*_SECONDS, *_NEWTONS, "mpa"}:
         return _Title(found[1], found[2])
-    return _Title(text, unit_below.strip("()[] "))
+    return _Title(entry, unit_below.strip("()[] "))
 
 
 def _time_column(titles: Sequence[_Title]) -> int:
@@ -218,9 +208,9 @@ def _load_column(path: Path, titles: Sequence[_Title], wanted: str | None) -> in
     else:
         name = _title(wanted, "").name.casefold()
         found = [index for index, title in enumerate(titles) if title.name.casefold() == name][:1]
-        problem = f"has no column {quoted(wanted)}"
+        problem = f"has no column {text.quoted(wanted)}"
     if len(found) != 1:
-        names = ", ".join(quoted(titles[index].name) for index in (found or range(len(titles)))[:20])
+        names = ", ".join(text.quoted(titles[index].name) for index in (found or range(len(titles)))[:20])
         raise InputError(f"{path}: {problem}; give --load-column with one of {names}")
     return found[0]
 
@@ -234,9 +224,9 @@ def _rows(path: Path, lines: Iterable[str], table: _Table, time_column: int, loa
     line = table.first_row
     try:
         for line, row in enumerate(_split_rows(lines, table.separator), table.first_row + 1):
-            if len(row) > width and parse_number(row[width]) is not None and parse_number(row[0]) is not None:
+            if len(row) > width and text.parse_number(row[width]) is not None and text.parse_number(row[0]) is not None:
                 raise InputError(
-                    f"{path}, line {line}: has {len(trimmed(row))} values under {width} titles; "
+                    f"{path}, line {line}: has {len(text.trimmed(row))} values under {width} titles; "
                     "a decimal comma needs semicolons or tabs between the cells"
                 )
             if len(row) >= needed:
@@ -247,9 +237,9 @@ def _rows(path: Path, lines: Iterable[str], table: _Table, time_column: int, loa
 
 def _decimal_mark(texts: Iterable[str]) -> str | None:
     """Find the decimal mark from the first number that can be read only one way, as "0,25" can and "1,250" cannot."""
-    for text in map(str.strip, texts):
-        if parse_number(text) is not None and not _COULD_BE_THOUSANDS.fullmatch(text):
-            marks = re.findall(r"[.,]", text)
+    for entry in map(str.strip, texts):
+        if text.parse_number(entry) is not None and not _COULD_BE_THOUSANDS.fullmatch(entry):
+            marks = re.findall(r"[.,]", entry)
             if marks and marks.count(marks[-1]) == 1:
                 return str(marks[-1])
     return None
@@ -281,15 +271,15 @@ def _plain_numbers(texts: Sequence[str], decimal_mark: str | None) -> Floats:
 def _spelled_numbers(path: Path, rows: Iterable[_Row], decimal_mark: str | None) -> Iterator[tuple[int, float, float]]:
     """The slow way, which takes every spelling, skips titles and summaries, and names the line of a fault."""
 
-    def number(line: int, text: str) -> float | None:
-        grouped = _COULD_BE_THOUSANDS.fullmatch(text.strip())
+    def number(line: int, entry: str) -> float | None:
+        grouped = _COULD_BE_THOUSANDS.fullmatch(entry.strip())
         if grouped and decimal_mark is None and grouped[1] == ",":
             raise InputError(
-                f"{path}, line {line}: the comma in {quoted(text)} may mark decimals or thousands; "
+                f"{path}, line {line}: the comma in {text.quoted(entry)} may mark decimals or thousands; "
                 "save the log with decimal points and no thousands separators"
             )
         is_thousands = grouped and decimal_mark and grouped[1] != decimal_mark
-        return number_or_nan(text.replace(grouped[1], "") if grouped and is_thousands else text)
+        return text.number_or_nan(entry.replace(grouped[1], "") if grouped and is_thousands else entry)
 
     for line, time_text, load_text in rows:
         time = _clock_time_s(time_text) if ":" in time_text else number(line, time_text)
@@ -297,17 +287,17 @@ def _spelled_numbers(path: Path, rows: Iterable[_Row], decimal_mark: str | None)
             continue
         load = number(line, load_text)
         if time is None:
-            raise InputError(f"{path}, line {line}: {quoted(time_text)} is not a time; save it in seconds")
+            raise InputError(f"{path}, line {line}: {text.quoted(time_text)} is not a time; save it in seconds")
         if load is None and not np.isnan(time):
-            raise InputError(f"{path}, line {line}: {quoted(load_text)} is not a number")
+            raise InputError(f"{path}, line {line}: {text.quoted(load_text)} is not a number")
         yield line, time, np.nan if load is None else load
 
 
-def _clock_time_s(text: str) -> float | None:
+def _clock_time_s(entry: str) -> float | None:
     """The seconds in a time such as "0:01:02.5" or "2024-03-01 14:01:02.5"."""
-    if found := _CLOCK_TIME.fullmatch(text.strip()):
+    if found := _CLOCK_TIME.fullmatch(entry.strip()):
         return 3600 * int(found[1]) + 60 * int(found[2]) + float(found[3].replace(",", "."))
     try:
-        return datetime.fromisoformat(text.strip()).timestamp()
+        return datetime.fromisoformat(entry.strip()).timestamp()
     except ValueError:
         return None

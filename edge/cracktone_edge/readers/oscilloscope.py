@@ -9,23 +9,10 @@ import numpy as np
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
+from cracktone_edge.readers import text
 from cracktone_edge.readers.hit_batches import Recording, pretrigger_of
 from cracktone_edge.readers.request import NotDataError, Request, check_recording
-from cracktone_edge.readers.text import (
-    SLOWEST_PLAIN_STEP_S,
-    TIME_TITLE,
-    UNDECODED,
-    Columns,
-    TextFile,
-    axis_column,
-    column_titles,
-    find_columns,
-    parse_number,
-    separator_of,
-    split_cells,
-    unit_scale,
-    value_columns,
-)
+from cracktone_edge.readers.text import Columns, TextFile
 
 _LONGEST = 1e18
 _CHANNEL = re.compile(r"(?:^|(?<![a-z])(?:channel|chan|ch|c))[ _]?(\d{1,3})(?![\d.])")
@@ -33,14 +20,14 @@ _STATED_LENGTH = re.compile(r'"?record length"?[,;\t ]+(\d{1,12})(?![\d.e])', re
 
 
 def read(file: TextFile, request: Request) -> Iterator[Hits]:
-    columns = find_columns(file)
+    columns = text.find_columns(file)
     assert columns is not None
     above = file.head[: columns.first_line - 1]
-    titles = column_titles(above, columns)
-    axis = axis_column(titles, TIME_TITLE) or 0
-    if not (traces := value_columns(titles, axis)):
+    titles = text.column_titles(above, columns)
+    axis = text.axis_column(titles, text.TIME_TITLE) or 0
+    if not (traces := text.value_columns(titles, axis)):
         raise NotDataError(f"{file.path}, line {columns.first_line}: has no volts beside its times")
-    if any(UNDECODED in title for title in titles):
+    if any(text.UNDECODED in title for title in titles):
         raise InputError(f"{file.path}: a column's title is not UTF-8, so its unit is lost; save it as CSV UTF-8")
 
     rows = columns.rows(file, request)
@@ -52,7 +39,7 @@ def read(file: TextFile, request: Request) -> Iterator[Hits]:
     start_s, unit_s = _time_base(file, above, titles[axis], float(times[0]), step)
     check_recording(file.path, 1 / max(step * unit_s, 1e-300))
     sample_rate_hz = _round_rate(times, step, unit_s)
-    scales = np.array([unit_scale(titles[column], "v") or 1.0 for column in traces])
+    scales = np.array([text.unit_scale(titles[column], "v") or 1.0 for column in traces])
     pretrigger = pretrigger_of(start_s, sample_rate_hz)
     recording = Recording(file.path, sample_rate_hz, _channels([titles[column] for column in traces]), pretrigger)
     rows = _evenly_spaced(file, columns, chain([first], rows), axis, step)
@@ -63,11 +50,13 @@ def _time_base(file: TextFile, above: list[str], title: str, first: float, step:
     """Return the time of the first row and the unit of the time column, both in seconds."""
     if "sequence" in title:  # Rigol counts its rows, and ends its row of units with the start and the increment
         line = next(line for line in reversed(above) if line.strip(" \t,;"))
-        start_s, unit_s = (parse_number(cell) for cell in ["", *split_cells(line, separator_of(line))][-2:])
+        start_s, unit_s = (
+            text.parse_number(cell) for cell in ["", *text.split_cells(line, text.separator_of(line))][-2:]
+        )
         if start_s is not None and unit_s is not None and unit_s > 0:
             return start_s + first * unit_s, unit_s
-    unit_s = unit_scale(title, "s")
-    if unit_s is None and step > SLOWEST_PLAIN_STEP_S:
+    unit_s = text.unit_scale(title, "s")
+    if unit_s is None and step > text.SLOWEST_PLAIN_STEP_S:
         raise NotDataError(
             f"{file.path}: its times name no unit and are {step:g} apart, too slow to be in seconds; "
             'give the column a title such as "Time (us)"'

@@ -1,6 +1,8 @@
 """What every format's reader is given, the errors that it may raise, and the limits that it enforces."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,14 +36,17 @@ class Reporter:
         logging.getLogger(__name__).warning("%s", message)
 
 
+@dataclass
 class Notices(Reporter):
-    """Collects the messages instead of showing them."""
+    """Collects the messages, and shows them only if asked to."""
 
-    def __init__(self) -> None:
-        self.messages: list[str] = []
+    shown: bool = False
+    messages: list[str] = field(default_factory=list)
 
     def notice(self, message: str) -> None:
         self.messages.append(message)
+        if self.shown:
+            super().notice(message)
 
 
 @dataclass(frozen=True)
@@ -70,8 +75,12 @@ def check_recording(place: Path | str, sample_rate_hz: float, samples: int = 1, 
         raise InputError(f"{place}: declares {channels:,} channels; the limits are 1 and {MAX_CHANNELS}")
 
 
-def given_sample_rate_hz(path: Path, request: Request) -> float:
-    """The user's sample rate, for a file that states none."""
-    if request.options.sample_rate_hz is None:
-        raise InputError(f"{path}: does not state its sample rate; give it, as in --sample-rate 5MHz")
-    return request.options.sample_rate_hz
+@contextmanager
+def reporting_damage(path: Path, expected: str, errors: tuple[type[Exception], ...]) -> Iterator[None]:
+    """Turn the errors that a library raises on a damaged file into one message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except errors as error:
+        raise InputError(f"{path}: cut short, damaged or not {expected} ({error})") from error

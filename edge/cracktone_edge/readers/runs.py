@@ -19,17 +19,9 @@ from cracktone_edge.acoustic.hits import Hits, Window
 from cracktone_edge.acoustic.screening import recorder_flags
 from cracktone_edge.arrays import Flags, Texts
 from cracktone_edge.errors import InputError
+from cracktone_edge.readers import folders
 from cracktone_edge.readers.detect import AEWIN_LIST, BARE_SAMPLES, HITS, Format, format_of, opened
-from cracktone_edge.readers.folders import (
-    Paths,
-    Source,
-    find_sources,
-    read_each,
-    run_name,
-    source_at,
-    vallen_partner,
-    waveform_name,
-)
+from cracktone_edge.readers.folders import Paths, Source
 from cracktone_edge.readers.hit_batches import rebatched
 from cracktone_edge.readers.list_matching import RECORDED_US, STATED_THRESHOLD_DB, match_rows, merge_list, on_channels
 from cracktone_edge.readers.options import ReadOptions
@@ -92,7 +84,7 @@ class Run:
 
 def find_runs(paths: Paths, request: Request) -> list[Run]:
     """Find the runs, in input order. Neighbouring files that have no hit list are taken as one run."""
-    sources = find_sources(paths, labels_in_names=True, reporter=request.reporter)
+    sources = folders.find_sources(paths, labels_in_names=True, reporter=request.reporter)
     if request.alone:
         return [Run(sources)]
     runs = [run for alike in _grouped(sources) for run in _runs_of(alike)]
@@ -128,7 +120,7 @@ def _grouped(sources: Sequence[Source]) -> list[list[Source]]:
 
 
 def _test_of(source: Source) -> tuple[Path, str] | None:
-    name = waveform_name(source.name)
+    name = folders.waveform_name(source.name)
     return (source.folder, name.test) if name else None
 
 
@@ -137,7 +129,7 @@ def _runs_of(sources: list[Source]) -> Iterator[Run]:
         folder, test = key
         is_folder = sources[0].subfolders is not None
         if is_folder and format_of(sources[0]) == BARE_SAMPLES:
-            sources.sort(key=lambda source: waveform_name(source.name) or ())
+            sources.sort(key=lambda source: folders.waveform_name(source.name) or ())
         above = folder.parent if folder.name not in ("", "..") else folder / ".."
         stems = [folder / test, above / test, above / folder.resolve().name]
         yield Run(sources, _hit_list_among(stems) if is_folder or len(sources) > 1 else None)
@@ -159,7 +151,7 @@ def _run_with_list(source: Source, may_be_list: bool) -> Run | None:
     if suffix in (".dta", ".pridb"):
         return Run([source], source)
     if suffix == ".tradb":
-        partner = source_at(vallen_partner(source.path, ".pridb"))
+        partner = folders.source_at(folders.vallen_partner(source.path, ".pridb"))
         return Run([source], partner) if partner else None
     if suffix == ".npz":
         hit_list = _hit_list_among([source.path.with_suffix("")])
@@ -168,7 +160,7 @@ def _run_with_list(source: Source, may_be_list: bool) -> Run | None:
 
 
 def _hit_list_among(stems: Sequence[Path]) -> Source | None:
-    found = (source_at(Path(f"{stem}{suffix}")) for stem in stems for suffix in _LIST_ENDINGS)
+    found = (folders.source_at(Path(f"{stem}{suffix}")) for stem in stems for suffix in _LIST_ENDINGS)
     return next((source for source in found if source and format_of(source) == AEWIN_LIST), None)
 
 
@@ -179,7 +171,7 @@ def read_waveforms(
     sources: Sequence[Source], request: Request, window: Window | None = None, *, filtered: bool = False
 ) -> Iterator[Hits]:
     """The hits of files, fitted to `window` if there is one. With `filtered`, only those that the filters keep."""
-    return read_each(partial(_read_source, window, filtered, sources[:_FIRST_FILES]), sources, request)
+    return folders.read_each(partial(_read_source, window, filtered, sources[:_FIRST_FILES]), sources, request)
 
 
 def _read_source(
@@ -230,7 +222,7 @@ def _with_names(hits: Hits, source: Source, is_a_run: bool) -> Hits:
     if hits.labels is None and source.label:
         hits = replace(hits, labels=np.full(len(hits), source.label))
     if hits.groups is None and (source.group or is_a_run):
-        hits = replace(hits, groups=np.full(len(hits), source.group or run_name(source.path)))
+        hits = replace(hits, groups=np.full(len(hits), source.group or folders.run_name(source.path)))
     return hits
 
 

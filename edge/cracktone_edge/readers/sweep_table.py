@@ -14,30 +14,9 @@ import numpy as np
 
 from cracktone_edge.arrays import Floats, Integers, Texts
 from cracktone_edge.microwave.sweeps import Sweeps
+from cracktone_edge.readers import sweep_values, text
 from cracktone_edge.readers.request import MAX_POINTS, Request
-from cracktone_edge.readers.sweep_values import (
-    from_magnitudes,
-    hertz_per_unit,
-    linear_levels_error,
-    looks_linear,
-    refuse_thousands,
-    rounded_hz,
-)
-from cracktone_edge.readers.text import (
-    FREQUENCY_UNITS,
-    UNDECODED,
-    Block,
-    TextFile,
-    number_or_nan,
-    numbers_in,
-    open_text,
-    parse_number,
-    quoted,
-    separator_of,
-    split_cells,
-    tidy_name,
-    trimmed,
-)
+from cracktone_edge.readers.text import Block, TextFile
 from cracktone_edge.spreadsheet import unguard
 
 _FREQUENCY = re.compile(
@@ -72,7 +51,7 @@ def _frequency(cell: str) -> tuple[float, str | None] | None:
     if cell.isdecimal():
         return float(cell), None
     match = _FREQUENCY.fullmatch(cell.lower()) if len(cell) < 60 else None
-    value = parse_number(match["number"]) if match else None
+    value = text.parse_number(match["number"]) if match else None
     return None if match is None or value is None else (value, match["unit"])
 
 
@@ -85,7 +64,7 @@ def _plain_name(cell: str) -> str:
 def _label_lines(file: TextFile) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(file.head[:_TITLE_LINES], 1):
         if "abel" in line or "ABEL" in line:
-            row = split_cells(line, separator_of(line))
+            row = text.split_cells(line, text.separator_of(line))
             if any(_plain_name(cell) == "label" for cell in row):
                 yield number, row
 
@@ -105,7 +84,7 @@ def header_line(file: TextFile) -> int | None:
     for position, (number, line) in enumerate(filled):
         if _is_above_levels(line, file.head[number : number + 20], is_first=position == 0):
             return number
-        if len(numbers_in(line) or ()) > 1:
+        if len(text.numbers_in(line) or ()) > 1:
             break
     return None
 
@@ -114,11 +93,11 @@ def header_line(file: TextFile) -> int | None:
 def _frequency_columns(line: str) -> tuple[int, ...]:
     """Which of a line's first 40 cells are frequencies. Empty if any of them is a number of another kind."""
     columns = []
-    for column, cell in islice(enumerate(split_cells(line, separator_of(line))), 40):
+    for column, cell in islice(enumerate(text.split_cells(line, text.separator_of(line))), 40):
         found = _frequency(cell)
         if found and (found[1] or found[0] >= _LEAST_UNLABELLED_HZ):
             columns.append(column)
-        elif parse_number(cell) is not None:
+        elif text.parse_number(cell) is not None:
             return ()
     return tuple(columns)
 
@@ -127,16 +106,16 @@ def _is_above_levels(line: str, beneath: list[str], is_first: bool) -> bool:
     columns = _frequency_columns(line)
     if len(columns) < (1 if is_first else 2):
         return False
-    separator = separator_of(line)
-    rows = list(islice(filter(None, (split_cells(line, separator) for line in beneath)), 3))
-    levels = [number_or_nan(below[column]) for below in rows for column in columns if column < len(below)]
+    separator = text.separator_of(line)
+    rows = list(islice(filter(None, (text.split_cells(line, separator) for line in beneath)), 3))
+    levels = [text.number_or_nan(below[column]) for below in rows for column in columns if column < len(below)]
     faults = sum(level is None or _LARGEST_LEVEL < level < np.inf for level in levels)
-    return 4 * faults < len(levels) and max(map(len, rows)) <= len(split_cells(line, separator))
+    return 4 * faults < len(levels) and max(map(len, rows)) <= len(text.split_cells(line, separator))
 
 
 def _read_header(file: TextFile, line: int, frequency_unit: str | None) -> Header:
-    separator = separator_of(file.head[line - 1])
-    row = split_cells(file.head[line - 1], separator)
+    separator = text.separator_of(file.head[line - 1])
+    row = text.split_cells(file.head[line - 1], separator)
     if len(row) > MAX_POINTS:
         raise file.error(line, f"has {len(row):,} columns; the limit is {MAX_POINTS:,}")
     named: dict[str, int] = {}
@@ -145,25 +124,25 @@ def _read_header(file: TextFile, line: int, frequency_unit: str | None) -> Heade
         if found := _frequency(cell):
             frequencies[column] = found
         elif _DAMAGED_FREQUENCY.fullmatch(cell.lower()):
-            raise file.error(line, f"the header {quoted(cell)} of column {column + 1} is not a frequency")
+            raise file.error(line, f"the header {text.quoted(cell)} of column {column + 1} is not a frequency")
         elif (name := _plain_name(cell)) and named.setdefault(name, column) != column:
-            raise file.error(line, f"two columns are named {quoted(cell)}")
+            raise file.error(line, f"two columns are named {text.quoted(cell)}")
     columns = np.array(list(frequencies))
     for column in set(range(max(1, columns[0] - 1), len(row))).difference(frequencies):
-        is_suspect = columns[0] < column < columns[-1] or number_or_nan(row[column]) is not None
+        is_suspect = columns[0] < column < columns[-1] or text.number_or_nan(row[column]) is not None
         if is_suspect and not _plain_name(row[column]).endswith("_mm") and _has_levels(file, line, separator, column):
-            raise file.error(line, f"column {column + 1} has levels, but {quoted(row[column])} is not a frequency")
+            raise file.error(line, f"column {column + 1} has levels, but {text.quoted(row[column])} is not a frequency")
 
     frequencies_hz = _in_hertz(file, line, row, frequencies, frequency_unit)
     if not np.isfinite(frequencies_hz).all():
-        raise file.error(line, f"the header {quoted(row[columns[frequencies_hz.argmax()]])} is not a frequency")
+        raise file.error(line, f"the header {text.quoted(row[columns[frequencies_hz.argmax()]])} is not a frequency")
     order = np.argsort(frequencies_hz, kind="stable")
     frequencies_hz, columns = frequencies_hz[order], columns[order]
     if len(equal := np.flatnonzero(np.diff(frequencies_hz) == 0)):
         first, second = columns[equal[0] : equal[0] + 2]
         raise file.error(
             line,
-            f"columns {first + 1} and {second + 1} have the same frequency, {quoted(row[first])}; "
+            f"columns {first + 1} and {second + 1} have the same frequency, {text.quoted(row[first])}; "
             "if a spreadsheet rounded the headers, save them again with all their digits",
         )
     return Header(line, separator, row, named, frequencies_hz, columns)
@@ -174,19 +153,21 @@ def _in_hertz(
 ) -> Floats:
     place = f"{file.path}, line {line}"
     plain = [value for value, unit in frequencies.values() if unit is None]
-    plain_scale = hertz_per_unit(place, max(plain), plain_unit) if plain else 1.0
-    scales = [FREQUENCY_UNITS[unit] if unit else plain_scale for _, unit in frequencies.values()]
+    plain_scale = sweep_values.hertz_per_unit(place, max(plain), plain_unit) if plain else 1.0
+    scales = [text.FREQUENCY_UNITS[unit] if unit else plain_scale for _, unit in frequencies.values()]
     first, last = min(frequencies), max(frequencies)
-    beneath = split_cells("".join(file.head[line : line + 1]), separator_of(file.head[line - 1]))
-    refuse_thousands(place, row[last], scales[-1], beneath[first : last + 1])
-    return rounded_hz(np.array([value * scale for (value, _), scale in zip(frequencies.values(), scales, strict=True)]))
+    beneath = text.split_cells("".join(file.head[line : line + 1]), text.separator_of(file.head[line - 1]))
+    sweep_values.refuse_thousands(place, row[last], scales[-1], beneath[first : last + 1])
+    return sweep_values.rounded_hz(
+        np.array([value * scale for (value, _), scale in zip(frequencies.values(), scales, strict=True)])
+    )
 
 
 def _has_levels(file: TextFile, line: int, separator: str | None, column: int) -> bool:
     beneath = [
-        cell for below in file.head[line : line + 3] for cell in split_cells(below, separator)[column : column + 1]
+        cell for below in file.head[line : line + 3] for cell in text.split_cells(below, separator)[column : column + 1]
     ]
-    return bool(beneath) and all((parse_number(cell) or 0) < 0 for cell in beneath)
+    return bool(beneath) and all((text.parse_number(cell) or 0) < 0 for cell in beneath)
 
 
 class _Rows(NamedTuple):
@@ -241,7 +222,7 @@ class _RowParser:
             columns = self._text_columns
             texts = np.loadtxt(lines, object, None, separator, usecols=columns, ndmin=2, quotechar='"').T.tolist()
         else:
-            texts = [text for name, kind, _ in self._fields if kind == _TEXT for text in table[name].T.tolist()]
+            texts = [entry for name, kind, _ in self._fields if kind == _TEXT for entry in table[name].T.tolist()]
         runs = [table[name] for name, kind, _ in self._fields if kind == _NUMBER]
         levels = np.ascontiguousarray(runs[0]) if len(runs) == 1 else np.hstack(runs)
         if (levels[:, 0] > _LARGEST_LEVEL).any():  # perhaps the header again
@@ -265,7 +246,7 @@ class _RowParser:
         number = block.first_line
         try:
             for row in reader:
-                filled = trimmed(row)
+                filled = text.trimmed(row)
                 # Files joined end to end repeat their header, and a row of units may stand beneath it.
                 if filled and filled != header.cells and not self._is_units(filled):
                     if len(filled) > width:
@@ -283,10 +264,10 @@ class _RowParser:
         return all(column < len(row) and row[column].strip("()[]").lower() == "db" for column in self._level_columns)
 
     def _level(self, line: int, row: list[str], column: int) -> float:
-        level = number_or_nan(row[column])
+        level = text.number_or_nan(row[column])
         if level is None:
             name = self._header.cells[column]
-            raise self._file.error(line, f"{quoted(row[column])} in column {quoted(name)} is not a number")
+            raise self._file.error(line, f"{text.quoted(row[column])} in column {text.quoted(name)} is not a number")
         return level
 
 
@@ -306,7 +287,7 @@ def read(file: TextFile, request: Request) -> Iterator[Sweeps]:
             _refuse_gaps(file, header, rows, columns)
         levels_db = rows.levels
         if request.options.levels == "linear":
-            levels_db = from_magnitudes(file.path, levels_db)
+            levels_db = sweep_values.from_magnitudes(file.path, levels_db)
         elif request.options.levels != "db":
             _refuse_linear(file, header, rows, is_first, request.for_verdicts)
         is_first = False
@@ -328,19 +309,19 @@ def _refuse_gaps(file: TextFile, header: Header, rows: _Rows, columns: Integers)
         row, place = np.argwhere(~(abs(rows.levels) < _NO_LEVEL_DB))[0].tolist()
         level = rows.levels[row, place]
         cause = "is empty or holds no number" if np.isnan(level) else f"is {level:g}, which cannot be a level in dB"
-        raise file.error(rows.lines[row], f"the cell in column {quoted(header.cells[columns[place]])} {cause}")
+        raise file.error(rows.lines[row], f"the cell in column {text.quoted(header.cells[columns[place]])} {cause}")
     last_label = rows.texts[header.named["label"]][-1] if "label" in header.named else ""
     if last_label.strip(" :").lower() in _SUMMARY_LABELS:
-        raise file.error(rows.lines[-1], f"the row {quoted(last_label)} is a summary of the others; delete it")
+        raise file.error(rows.lines[-1], f"the row {text.quoted(last_label)} is a summary of the others; delete it")
 
 
 def _refuse_linear(file: TextFile, header: Header, rows: _Rows, is_first: bool, for_verdicts: bool) -> None:
-    if is_first and looks_linear(rows.levels) and not _is_saturated(rows.levels):
-        raise linear_levels_error(file.path)
+    if is_first and sweep_values.looks_linear(rows.levels) and not _is_saturated(rows.levels):
+        raise sweep_values.linear_levels_error(file.path)
     if not for_verdicts and rows.levels.shape[1] >= _LEAST_POINTS_TO_JUDGE_A_ROW:  # rows pasted in from another file
         for row in np.flatnonzero(rows.levels[:, 0] >= 0).tolist():
-            if looks_linear(rows.levels[row]):
-                raise linear_levels_error(f"{file.path}, line {rows.lines[row]}")
+            if sweep_values.looks_linear(rows.levels[row]):
+                raise sweep_values.linear_levels_error(f"{file.path}, line {rows.lines[row]}")
 
 
 def _is_saturated(levels_db: Floats) -> bool:
@@ -352,12 +333,12 @@ def _names(file: TextFile, rows: _Rows, column: int | None) -> Texts | None:
     if column is None:
         return None
     texts = rows.texts[column]
-    tidied = {text: tidy_name(unguard(text.strip())).lower() for text in dict.fromkeys(texts)}
-    for text, name in tidied.items():
-        if UNDECODED in name or len(name) > 200:
+    tidied = {entry: text.tidy_name(unguard(entry.strip())).lower() for entry in dict.fromkeys(texts)}
+    for entry, name in tidied.items():
+        if text.UNDECODED in name or len(name) > 200:
             cause = "is longer than 200 characters" if len(name) > 200 else "is not UTF-8; save the file as CSV UTF-8"
-            raise file.error(rows.lines[texts.index(text)], f"{quoted(name)} {cause}")
-    return np.array([tidied[text] for text in texts])
+            raise file.error(rows.lines[texts.index(entry)], f"{text.quoted(name)} {cause}")
+    return np.array([tidied[entry] for entry in texts])
 
 
 def _numeric_columns(file: TextFile, header: Header, rows: _Rows, named: dict[str, int]) -> dict[str, Floats]:
@@ -367,12 +348,12 @@ def _numeric_columns(file: TextFile, header: Header, rows: _Rows, named: dict[st
         if name in _NAMES:
             continue
         texts = rows.texts[column]
-        values = {text: number_or_nan(text) for text in dict.fromkeys(texts)}
-        word = next((text for text, value in values.items() if value is None), None)
+        values = {entry: text.number_or_nan(entry) for entry in dict.fromkeys(texts)}
+        word = next((entry for entry, value in values.items() if value is None), None)
         if word is None:
-            columns[name] = np.array([values[text] for text in texts], dtype=np.float64)
+            columns[name] = np.array([values[entry] for entry in texts], dtype=np.float64)
         elif name.endswith("_mm"):
-            cause = f"{quoted(word)} in column {quoted(header.cells[column])} is not a number"
+            cause = f"{text.quoted(word)} in column {text.quoted(header.cells[column])} is not a number"
             raise file.error(rows.lines[texts.index(word)], cause)
     return columns
 
@@ -384,7 +365,7 @@ def read_named_columns(path: Path, names: Sequence[str]) -> tuple[Header | None,
         The header, and each row's line number with its cells in the named columns, exactly as they were saved.
         The header is None if the file is not a sweep table or lacks one of those columns.
     """
-    with open_text(path) as stream:
+    with text.open_text(path) as stream:
         file = TextFile(path, stream)
         header = _read_header(file, line, None) if (line := header_line(file)) else None
         if header is None or not set(names) <= header.named.keys():

@@ -64,19 +64,18 @@ def stream_sweeps(
         for a model instead: they have only those levels, NaN where one is missing, and no labels.
     """
     if isinstance(tones_hz, ReadOptions):
-        tones_hz, options = None, tones_hz
+        options = tones_hz
+        tones_hz = None
     tones = _tones(tones_hz, max_gap_hz)
     waiting: list[Sweeps] = []
     count = 0
     for part in sweep_batches(paths, Request(options, tones, for_verdicts=tones is not None)):
-        if waiting and not tones and not same_grid(waiting[0].frequencies_hz, part.frequencies_hz):
+        is_other_grid = waiting and not tones and not same_grid(waiting[0].frequencies_hz, part.frequencies_hz)
+        if is_other_grid or count >= _BATCH_SWEEPS:
             yield _joined(waiting)
             waiting, count = [], 0
         waiting.append(part)
         count += len(part)
-        if count >= _BATCH_SWEEPS:
-            yield _joined(waiting)
-            waiting, count = [], 0
     if waiting:
         yield _joined(waiting)
 

@@ -29,6 +29,7 @@ _UNIT_SPELLINGS = {"s": "(s|secs?|seconds?)", "v": "(v|volts?)"}
 _PREFIXES = {None: 1.0, "nano": 1e-9, "n": 1e-9, "milli": 1e-3, "m": 1e-3} | dict.fromkeys(["micro", *"uµμ"], 1e-6)
 _QUOTED = re.compile(r'"[^"]*"')
 _SPACED_NUMBERS = re.compile(r"\s*[-+\d][-+\deE]*(,\d[-+\deE]*)?( +[-+\d][-+\deE]*(,\d[-+\deE]*)?)+\s*")
+
 MAX_LINE_CHARACTERS = 2**24
 MAX_SWEEP_FILE_BYTES = 2**26
 _HEAD_CHARACTERS = 2**15
@@ -38,26 +39,21 @@ _TAIL_BYTES = 2**15
 _FRACTION = re.compile(rb"\.\d*([eE][-+]?\d*)?\Z")
 _FIXED_FORMAT = re.compile(rb"\d0(e|\Z)|E")
 _BLOCK_CHARACTERS = 2**18
-_STARTS_AS_NUMBER = re.compile(r"""[\s"']*[-+\u2212]?[.,]?\d""")
+
+STARTS_AS_NUMBER = re.compile(r"""[\s"']*[-+\u2212]?[.,]?\d""")
 _DIGIT = re.compile(r"\d")
 _TITLES = re.compile(r"\W*(freq|time|t\b|f\b)\D*(s\d\d\D*)?$", re.IGNORECASE)
-_LEAST_BARE_SAMPLES = 16
-_ONE_NUMBER = re.compile(r"""[\s"']*([-+\u2212]?(?:\d+|(?=\.\d)))([.,]\d+|\.)?([eE][-+]?\d+)?"?[\s,;]*""")
-_STATES_A_TIME_BASE = re.compile(r"(rate|interval|inc|delta|dt|fs|hz)\D{0,12}[=:,;\t]\s*\d|\d ?[kmg]?hz", re.IGNORECASE)
 _COMMENT_MARKS = ("#", "!", "%", "//")
 _SMALL_FILE_BYTES = 2**15
 _MOST_VALUES_AT_ONCE = 2**24
+
 FREQUENCY_TITLE = re.compile(r"freq|stimulus|(?<![a-z])[kmgt]?hz(?![a-z])|^f(?![a-z])")
 TIME_TITLE = re.compile(r"time|zeit|temps|second|x-axis|^t(?![a-z])|[(\[_ ][mnuµμ]?s[)\]]?$")
 SLOWEST_PLAIN_STEP_S = 2e-4
-
 _UNITS_ROW = re.compile(r"[(\[].*[)\]]|[kmgnuµμ]?(hz|s|v)|seconds?|volts?|db|deg|sequence")
 _ROW_NUMBER = re.compile(r"(nr?|no|i|id|index|row|points?|samples?|unnamed.*|time.*)?\W*")
 _SPACED_TITLE = re.compile(r'"[^"]*"|\S+(?: +[(\[][^)\]]*[)\]])?')
 _PORT_PAIR = re.compile(r"(?<=s)[(\[](\d+), ?(\d+)[)\]]")
-_HIT_LIST_TITLES = {"amp", "rise", "coun", "duration", "ener", "abs-energy", "pcnts", "para1", "ssssssss.mmmuuun"}
-_HIT_LIST_WORD = re.compile(r"amp|coun|ener|rise|mmmuuun")
-_TWO_WORD_TITLE = re.compile(r"\b(sig|abs|pac|threshold|cycle) (str\w*|ener\w*|co?u?nt\w*)")
 
 
 def separator_of(line: str) -> str | None:
@@ -310,7 +306,7 @@ class Columns:
 @lru_cache(maxsize=32)  # each format in turn asks about the same few lines
 def numbers_in(line: str) -> tuple[float, ...] | None:
     """The values of a line that holds numbers and nothing else."""
-    if not _STARTS_AS_NUMBER.match(line):
+    if not STARTS_AS_NUMBER.match(line):
         return None
     values = [parse_number(cell) for cell in split_cells(line, separator_of(line))]
     return None if None in values else tuple(value for value in values if value is not None)
@@ -358,56 +354,6 @@ def _from_first_row(file: TextFile, columns: Columns) -> Columns:
             break
         first_line = line_number
     return Columns(first_line, columns.separator, columns.used)
-
-
-def _starts_as_value(line: str) -> bool:
-    return bool(_STARTS_AS_NUMBER.match(line)) or number_or_nan(line) is not None
-
-
-def single_column_line(file: TextFile) -> int | None:
-    """Where a file that is just one column of numbers starts, beneath at most a few lines of titles."""
-    lines = [(number, line) for number, line in enumerate(file.head[:40], 1) if line.strip(" \t,;")]
-    first = next((at for at, (_, line) in enumerate(lines[:6]) if _starts_as_value(line)), len(lines))
-    found = [_ONE_NUMBER.fullmatch(line) for _, line in lines[first : first + _LEAST_BARE_SAMPLES]]
-    numbers = [number for number in found if number]
-    if len(numbers) < _LEAST_BARE_SAMPLES - 2 or not found[1]:  # the reader will name the line of a fault
-        return None
-    if any(_STATES_A_TIME_BASE.search(line) for _, line in lines[:first]):  # not to be overruled by the user's rate
-        return None
-    # "0,12" may be a decimal comma. But "0,12", "1,15", "2,11" and so on are two columns.
-    if all((number[2] or "").startswith(",") for number in numbers):
-        wholes = [parse_number(number[1]) or 0 for number in numbers]
-        if wholes == sorted(set(wholes)):
-            return None
-    return lines[first][0]
-
-
-def digital_wave_line(file: TextFile) -> int | None:
-    """Digital Wave's header is numbers too: the rate in MHz, then counts of events, samples and channels."""
-    for line_number, line in enumerate(file.head[:10], 1):
-        if len(line) < 200 and (values := numbers_in(line)) and len(values) > 1:
-            is_header = len(values) == 4 and 0 < values[0] <= 1000 and values[2] >= 2
-            return line_number if is_header and all(value >= 0 and value.is_integer() for value in values[1:]) else None
-    return None
-
-
-class HitListTitles(NamedTuple):
-    line: int
-    separator: str | None
-    titles: list[str]
-    """In lower case."""
-
-
-def hit_list_titles(file: TextFile) -> HitListTitles | None:
-    """The row of titles of an AEwin hit list, if the file is one."""
-    for number, line in enumerate(file.head[:100], 1):
-        if len(line) < 1000 and not line[:1].isdigit() and _HIT_LIST_WORD.search(line := line.lower()):
-            separator = separator_of(line)
-            titles = split_cells(_TWO_WORD_TITLE.sub(r"\1-\2", line), separator)
-            known = _HIT_LIST_TITLES.intersection(titles)
-            if len(known) + len({"id", "ch"}.intersection(titles)) >= 3 and known - {"para1", "ssssssss.mmmuuun"}:
-                return HitListTitles(number, separator, titles)
-    return None
 
 
 def _titles_in(line: str, columns: Columns) -> list[str]:

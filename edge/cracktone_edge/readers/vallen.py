@@ -4,7 +4,7 @@ import math
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +16,13 @@ from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
 from cracktone_edge.readers.folders import vallen_partner
 from cracktone_edge.readers.hit_batches import RecordedHit, batches_of
-from cracktone_edge.readers.request import BATCH_HITS, NoWaveformsError, Request, check_recording
+from cracktone_edge.readers.request import BATCH_HITS, NoWaveformsError, Request, check_recording, reporting_damage
 
 _QUERY = """
     SELECT TRAI, Time, Chan, Pretrigger, SampleRate, Samples, DataFormat, TR_mV, Data, Status, Thr
     FROM view_tr_data ORDER BY TRAI
 """
+_DAMAGE = (sqlite3.Error, ValueError, TypeError, LookupError, RuntimeError, OverflowError)
 _FLAC = 2
 _PARAMETRIC_SET, _HIT_SET = 1, 2
 _PULSE_SENT_OR_RECEIVED = 1 << 11 | 1 << 6
@@ -34,18 +35,8 @@ def read(path: Path, request: Request) -> Iterator[Hits]:
         path = _partner(path, request)
     if request.options.gain_db is not None:
         request.reporter.notice(f"{path}: states its gain, so --gain-db is not used")
-    with _reporting_damage(path, "transient"):
+    with reporting_damage(path, "a Vallen transient database", _DAMAGE):
         yield from batches_of(_records(path, request))
-
-
-@contextmanager
-def _reporting_damage(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (sqlite3.Error, ValueError, TypeError, LookupError, RuntimeError, OverflowError) as error:
-        raise InputError(f"{path}: cut short, damaged or not a Vallen {kind} database ({error})") from error
 
 
 def _partner(path: Path, request: Request) -> Path:
@@ -118,7 +109,7 @@ def read_list(path: Path, request: Request) -> HitTable:
 
     Inputs PA0, PA1 and so on are in mV, as Vallen stores them.
     """
-    with _reporting_damage(path, "primary"), _primary_database(path) as database:
+    with reporting_damage(path, "a Vallen primary database", _DAMAGE), _primary_database(path) as database:
         present = [column[0] for column in database.execute("SELECT * FROM view_ae_data LIMIT 0").description]
         inputs = [name for name in present if _PARAMETRIC.fullmatch(name)]
         optional = [name for name in ("Thr", "RiseT", "Counts") if name in present]
