@@ -105,7 +105,7 @@ class Figures(TypedDict, total=False):
     validation: Validation | None
     detection: Detection | None
     by_tone_count: list[ToneCountFigures]
-    svm: dict[str, Any]
+    svm: dict[str, float]
     whole_sweep_accuracy: float | None
     class_hits: list[int]
     unknown_hits: int
@@ -131,6 +131,12 @@ class Quality(Figures):
     limits: list[str]
 
 
+class Retraining(TypedDict):
+    replaces: str
+    jobs: list[str]
+    changes: list[str]
+
+
 class Provenance(TypedDict, total=False):
     """Where a model came from."""
 
@@ -142,6 +148,8 @@ class Provenance(TypedDict, total=False):
     valid_for: dict[str, str]
     hits: int
     channels: list[int] | None
+    earlier_names: list[str]
+    retraining: Retraining
 
 
 class CheckVectors(TypedDict):

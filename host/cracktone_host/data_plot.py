@@ -21,8 +21,8 @@ def write_plot(path: Path, summary: Summary, name: str) -> None:
         raise InputError(f"{path}: end the picture's name in .png, .svg or .pdf")
     with rc_context({"text.parse_math": False}), np.errstate(all="ignore"), replacing(path) as file:
         figure = _sweeps_figure(summary.sweeps) if summary.sweeps else _hits_figure(summary.hits)
-        shown, count = sum(map(len, summary.sweeps or summary.hits)), summary.facts["count"]
-        figure.suptitle(name + (f": the first {shown} of {count:,} {summary.facts['kind']}" if shown < count else ""))
+        shown, count = sum(map(len, summary.sweeps or summary.hits)), summary.count
+        figure.suptitle(name + (f": the first {shown} of {count:,} {summary.kind}" if shown < count else ""))
         figure.savefig(file, format=picture_format, dpi=120)
 
 

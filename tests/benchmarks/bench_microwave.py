@@ -20,7 +20,7 @@ from cracktone_edge import load_model
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_host.microwave.dataset import tone_columns
 from cracktone_host.microwave.export import c_source
-from cracktone_host.microwave.paper.window import resonance_window
+from cracktone_host.microwave.paper.rankings import resonance_window
 from cracktone_host.microwave.training import train
 from tests.benchmarks.harness import Result, side_by_side
 

@@ -33,7 +33,6 @@ from cracktone_edge.units import tones
 if TYPE_CHECKING:
     from cracktone_edge.acoustic.hits import Hits
 
-
 NOT_FINITE = "a level is not a finite number"
 OUT_OF_RANGE = "a level is outside the trained range"
 UNLIKE_SOUND = "unlike any sound reading in training"
@@ -85,7 +84,7 @@ class MicrowaveModel(Model):
 
     @cached_property
     def tones(self) -> Tones:
-        """How whole sweeps are read. Their step may be twice that of the training sweeps, or a 100th of their span."""
+        """The tones to read from whole sweeps, whose step may be twice the training step or 1% of the training span."""
         if not (grid := self.document["input"].get("grid")):
             return Tones(self.tones_hz)
         if not all(0 <= value <= MAX_TONE_HZ for value in (grid["start_hz"], grid["stop_hz"], grid["points"])):
@@ -117,7 +116,7 @@ class MicrowaveModel(Model):
     def _labels_of(self, nearest: Integers, reasons: Integers) -> Texts:
         codes: Integers = np.maximum(nearest, (reasons != 0) * np.uint8(len(self.classes)))
         labels = np.empty(len(codes), dtype=self._labels.dtype)
-        # This way `take` needs no large temporary array, which takes longer to allocate than the verdicts take.
+        # Small unchecked blocks avoid a large temporary array, which is slower to allocate than the verdicts are.
         for start in range(0, len(codes), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
             self._labels.take(codes[block], out=labels[block], mode="clip")
@@ -150,7 +149,7 @@ class MicrowaveModel(Model):
         return Verdicts(self._labels_of(nearest, reasons), self._labels.take(nearest), _REASONS[reasons], estimates)
 
     def sound_levels_db(self, standoffs_mm: ArrayLike) -> Floats:
-        """The sound curve at these stand-offs, which are held to `standoff_range_mm`."""
+        """The levels of sound metal at these stand-offs, which are first clipped to `standoff_range_mm`."""
         if self.standoff_range_mm is None:
             raise InputError("the model has no sound curve by stand-off: train it on sound sweeps with standoff_mm")
         wanted_mm = np.asarray(standoffs_mm, dtype=np.float64)
@@ -167,10 +166,6 @@ class MicrowaveModel(Model):
     def sound_tolerance_db(self) -> float:
         """How far a reading may typically be from the sound curve and still be called `sound`."""
         return np.nan if self.sound_class is None else float(np.median(self.tables.half_widths[:, 0]))
-
-    def nearest_sound_db(self, batch: ArrayLike) -> Floats:
-        """The point of the sound curve that is closest to each row; NaN where there is none."""
-        return closest_on(self.sound_centre_lines_db, self._levels_db(batch))
 
     def off_sound_db(self, batch: ArrayLike) -> Floats:
         """The distance in dB of each row from the sound curve. On sound metal, it grows as the instrument drifts."""

@@ -19,6 +19,7 @@ from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_edge.microwave.tables import MAX_BOXES
 from cracktone_host.microwave.dataset import NoiseModel, TrainingSet, cluster_averages, evenly
 
+# The sound curve.
 _SAMPLES = 192
 _MAX_SPLINES = 32
 _SMOOTHING = np.logspace(-3, 5, 9)
@@ -29,6 +30,27 @@ _MIN_ROWS_TO_TRACE = 30
 _MAX_UNEXPLAINED = 0.2
 _OUTLIER_MEDIANS = 6
 _MIN_OUTLIER_DB = 0.3
+
+# Hard negatives.
+_FEWEST_CLUSTERS, _MOST_CLUSTERS = 40, 160
+_MAX_NEGATIVES = 2000
+_NEIGHBOURS = 4
+_LIFTED_WEIGHT = 0.3
+_DETUNINGS = np.linspace(0.05, 0.15, 7)
+_DETUNED_SWEEPS = 49
+_DETUNED_WEIGHT = 0.03
+_MIN_POINTS_TO_DETUNE = 50
+
+# How far a box reaches from the curve, in standard deviations: for a single box, for a chain, and where flaws are near.
+_SINGLE_SIGMAS, _CHAIN_SIGMAS, _CROWDED_SIGMAS = 5.0, 3.4, 2.6
+_COUNTING_SIGMAS = 7.0
+_MISS_COST = 5
+"""A missed flaw costs as much as this many false calls."""
+_BOXES_PER_CURVE = 16
+_PRIOR_ROWS = 30
+"""A box's scatter is shrunk towards that of the whole curve, which is given the weight of this many rows."""
+_FURTHER_CURVES = 2
+_MIN_FURTHER_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -144,16 +166,6 @@ def positions_of(levels_db: Floats, standoffs_mm: Floats) -> Floats:
     return standoffs_mm if len(known_mm) >= 5 and np.ptp(known_mm) > 0 else _traced_positions(levels_db)
 
 
-_FEWEST_CLUSTERS, _MOST_CLUSTERS = 40, 160
-_MAX_NEGATIVES = 2000
-_NEIGHBOURS = 4
-_LIFTED_WEIGHT = 0.3
-_DETUNINGS = np.linspace(0.05, 0.15, 7)
-_DETUNED_SWEEPS = 49
-_DETUNED_WEIGHT = 0.03
-_MIN_POINTS_TO_DETUNE = 50
-
-
 @dataclass(frozen=True)
 class HardNegatives:
     """Sweeps that must not be called sound: flaws, a lifted probe, and blends that fill the gaps between them."""
@@ -221,18 +233,6 @@ def _detuned(data: TrainingSet) -> Floats:
     return np.array(
         [np.interp(grid_hz * (1 + shift), grid_hz, sweep) for shift, sweep in zip(detunings, sweeps_db, strict=True)]
     )
-
-
-# How far a box reaches from the curve, in standard deviations: for a single box, for a chain, and where flaws are near.
-_SINGLE_SIGMAS, _CHAIN_SIGMAS, _CROWDED_SIGMAS = 5.0, 3.4, 2.6
-_COUNTING_SIGMAS = 7.0
-_MISS_COST = 5
-"""A missed flaw costs as much as this many false calls."""
-_BOXES_PER_CURVE = 16
-_PRIOR_ROWS = 30
-"""A box's scatter is shrunk towards that of the whole curve, which is given the weight of this many rows."""
-_FURTHER_CURVES = 2
-_MIN_FURTHER_ROWS = 8
 
 
 @dataclass(frozen=True)

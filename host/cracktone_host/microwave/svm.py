@@ -13,25 +13,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
 from cracktone_edge.arrays import Floats
-from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.decision import decide
-from cracktone_edge.microwave.tables import (
-    MAX_DEGREE,
-    MAX_LEVEL_DB,
-    MicrowaveTables,
-    StoredSound,
-    StoredTables,
-    read_tables,
-    terms,
-)
+from cracktone_edge.microwave.tables import MAX_LEVEL_DB, MicrowaveTables, StoredSound, StoredTables, read_tables, terms
 from cracktone_host.microwave.dataset import NoiseModel, TrainingSet
-from cracktone_host.microwave.sound_region import (
-    Box,
-    HardNegatives,
-    hard_negatives,
-    positions_of,
-    sound_region,
-)
+from cracktone_host.microwave.sound_region import Box, HardNegatives, hard_negatives, positions_of, sound_region
 
 _MAX_ROWS = 1500
 _MAX_ITERATIONS = 100_000
@@ -77,16 +62,15 @@ class ScaledSvm:
         return cls(pipeline[-1], stepped - biases, biases)
 
 
-def folded(scaled: ScaledSvm, centre_db: Floats) -> tuple[int, Floats]:
+def _expanded(scaled: ScaledSvm, centre_db: Floats) -> tuple[int, Floats]:
     """Expand the SVM into plain polynomials in `level - centre_db`, one for each pair of classes.
 
     Returns the degree, and a row of coefficients for each pair. A polynomial is positive for the first of its pair.
     """
     svm, tone_count = scaled.svm, len(centre_db)
-    if svm.kernel not in ("linear", "poly") or (svm.kernel == "poly" and not 1 <= svm.degree <= MAX_DEGREE):
-        raise InputError(f"only a linear SVM, or a polynomial one up to degree {MAX_DEGREE}, can be stored as a model")
+    assert svm.kernel in ("linear", "poly")
     degree, gamma, constant = (1, 1.0, 0.0) if svm.kernel == "linear" else (svm.degree, svm._gamma, svm.coef0)
-    # Each support vector's kernel is (base + slopes . offsets) ** degree, which the multinomial theorem spreads out.
+    # Each support vector's kernel is (base + slopes . offsets) ** degree, which the multinomial theorem expands.
     bases = gamma * svm.support_vectors_ @ (centre_db * scaled.gains + scaled.biases) + constant
     slopes = gamma * svm.support_vectors_ * scaled.gains
     kernels = np.column_stack(
@@ -103,7 +87,7 @@ def folded(scaled: ScaledSvm, centre_db: Floats) -> tuple[int, Floats]:
         ]
     )
     boundaries[:, 0] += svm.intercept_
-    # With two classes, scikit-learn turns libsvm's sign round.
+    # With two classes, scikit-learn reverses libsvm's sign.
     return degree, -boundaries if len(svm.classes_) == 2 else boundaries
 
 
@@ -123,7 +107,7 @@ class Classifier:
     def stored(self) -> StoredTables:
         """The tables, still without the sound curve and the estimates, which decide no verdict."""
         low_db, high_db = self._range_db()
-        degree, boundaries = folded(self.svm, (low_db + high_db) / 2) if self.svm else (1, np.empty((0, 0)))
+        degree, boundaries = _expanded(self.svm, (low_db + high_db) / 2) if self.svm else (1, np.empty((0, 0)))
         sound: StoredSound = {
             "class": self.data.sound,
             "centres_db": [box.centre_db.round(3).tolist() for box in self.boxes],
@@ -182,19 +166,15 @@ def fit_classifier(
     some = data.at_most(_MAX_ROWS // len(data.classes))
     noisy = _with_noise(some, noise)
     specimens = len(np.unique(some.groups * len(data.classes) + some.targets))
-    evidence = max(specimens, len(some) / 4)
-    best: tuple[float, Classifier] | None = None
+    sample_size = max(specimens, len(some) / 4)
+    scored = []
     for setting in _CANDIDATES_FOR_A_CURVE if len(boxes) > 3 else _CANDIDATES:
         classifier = Classifier(data, _fit_svm(some, boxes, noise, setting), boxes)
-        terms = classifier.tables.boundaries.shape[1]
-        cost = _cost(classifier, noisy)
-        score = cost + (_COST_PER_TERM * terms + np.log10(setting.penalty) / 4) / evidence
-        if best is None or score < best[0]:
-            best = (score, classifier)
-        if cost < _COST_PER_TERM / evidence:
+        cost, term_count = _cost(classifier, noisy), classifier.tables.boundaries.shape[1]
+        scored.append((cost + (_COST_PER_TERM * term_count + np.log10(setting.penalty) / 4) / sample_size, classifier))
+        if cost < _COST_PER_TERM / sample_size:
             break
-    assert best is not None
-    return best[1]
+    return min(scored, key=lambda entry: entry[0])[1]
 
 
 def _fit_svm(data: TrainingSet, boxes: list[Box], noise: NoiseModel, setting: _Hyperparameters) -> ScaledSvm:
@@ -233,6 +213,7 @@ def _with_noise(data: TrainingSet, noise: NoiseModel) -> TrainingSet:
 
 
 def _cost(classifier: Classifier, data: TrainingSet) -> float:
+    """The mean cost of the wrong verdicts, with each class counting equally."""
     nearest, reasons = decide(classifier.tables, data.levels_db)
     costs = (nearest != data.targets).astype(np.float64)
     if data.sound >= 0:

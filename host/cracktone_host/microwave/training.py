@@ -1,6 +1,6 @@
 """Training a microwave model: choose the tones, fit the classifier and the estimates, and validate the result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import product
@@ -25,8 +25,8 @@ from cracktone_edge.microwave.tables import (
 )
 from cracktone_edge.model import ModelDocument, Provenance, Quality
 from cracktone_edge.readers import read_sweeps
+from cracktone_edge.readers.folders import Paths
 from cracktone_edge.readers.options import DEFAULTS, ReadOptions
-from cracktone_edge.readers.sources import Paths
 from cracktone_host.microwave.dataset import (
     LIFTED,
     NoiseModel,
@@ -86,9 +86,13 @@ class Settings:
     flaws: str = ""
 
     def __post_init__(self) -> None:
-        count = self.tone_count if self.tones_hz is None else len(self.tones_hz)
-        if not 1 <= count <= MAX_TONES:
-            raise InputError(f"a model takes 1 to {MAX_TONES} tones, not {count}")
+        count = self.tone_count if self.tones_hz is None else np.size(self.tones_hz)
+        if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_TONES:
+            raise InputError(f"a model takes 1 to {MAX_TONES} tones, not {count!r}")
+        if self.tones_hz is not None and np.ndim(self.tones_hz) != 1:
+            raise InputError(f"tones_hz must be a list of frequencies in Hz, not {self.tones_hz!r}")
+        if self.band_hz is not None and np.shape(self.band_hz) != (2,):
+            raise InputError(f"band_hz must be two frequencies in Hz, not {self.band_hz!r}")
         if not (0.001 <= self.noise_db <= 10 and 0 <= self.drift_db <= 10):
             raise InputError("the instrument's noise must be from 0.001 to 10 dB, and its drift from 0 to 10 dB")
 
@@ -123,7 +127,7 @@ def train_microwave(
     if method not in ("default", "paper"):
         raise InputError(f'there is no method "{method}"; choose from default, paper')
     provenance: Provenance = {}
-    paths = [data] if isinstance(data, str | PathLike) else data
+    paths = [data] if isinstance(data, str | PathLike) else list(data) if isinstance(data, Iterator) else data
     if isinstance(paths, list | tuple) and all(isinstance(path, str | PathLike) for path in paths):
         provenance["data"] = [Path(path).name for path in paths[:20]]
         data = read_sweeps(paths, options)
@@ -263,6 +267,7 @@ def complete_tables(classifier: Classifier) -> StoredTables:
 
 
 def _scatter_db(classifier: Classifier, sound: TrainingSet) -> float:
+    """The RMS distance of the sound readings inside the sound region from its centre line."""
     held_db = sound.levels_db[np.any([box.holds(sound.levels_db) for box in classifier.boxes], axis=0)]
     offsets_db = held_db - closest_on(centre_lines_db(classifier.tables), held_db)
     return max(round(float(np.sqrt((offsets_db**2).sum(axis=1).mean())), 4), 0.001)
@@ -282,6 +287,7 @@ def trained_model(
         "provenance": provenance.copy(),
     }
     rows_db = data.at_most(150 // len(data.classes)).levels_db
+    # The check vectors need some rows that are `unknown`: one out of range, and some moved off the sound curve.
     strays_db = rows_db[evenly(len(rows_db), 12)] + np.resize([1, -1, -1], len(data.frequencies_hz))
     candidates_db = np.vstack([rows_db, np.add(tables["low_db"], -10), strays_db])
     return TrainedModel(document, candidates_db, partial(_graph, document))
@@ -313,7 +319,7 @@ def _ridge_weights(features: Floats, targets: Floats, ridge: float) -> Floats:
 
 
 def _fit_estimator(levels_db: Floats, values_mm: Floats, groups: Integers) -> StoredEstimator:
-    """Ridge regression on radial basis functions. It is tuned on held-out groups or, given one group, on values."""
+    """Ridge regression on radial basis functions, tuned on held-out groups (or held-out values, if all one group)."""
     spreads_db = np.maximum(levels_db.std(axis=0), 0.1)
     centres_db = levels_db[farthest_points(levels_db / spreads_db, _BASIS_FUNCTIONS)].round(3)
     folds = grouped_folds(np.zeros(len(groups)), groups if np.ptp(groups) else values_mm, 5)

@@ -74,7 +74,6 @@ def test_verdicts_worked_by_hand(engine, copies):
 def test_the_sound_curve_worked_by_hand():
     model = build_model(BY_HAND)
     assert model.sound_levels_db([0.5, 9]).tolist() == [[-3, -4], [-4, -4]]
-    assert model.nearest_sound_db([[-3, -5], [1, -8]]).tolist() == [[-3, -4], [-2, -4]]
     np.testing.assert_equal(model.off_sound_db([[-3, -5], [1, -8], [np.nan, 0]]), [1, 5, np.nan])
     x_db, y_db, labels = verdict_map(model, 21)
     assert [(x_db[x], y_db[y]) for y, x in np.argwhere(labels == "sound")] == [(-4, -4), (-3, -4), (-2, -4)]

@@ -6,7 +6,7 @@ import pytest
 from cracktone_bridge.sim.handheld import handheld_sweeps
 from cracktone_edge import load_model
 from cracktone_edge.microwave.sweeps import Sweeps
-from cracktone_edge.readers.sweep_table import write_sweep_table
+from cracktone_edge.writers import write_sweep_table
 from cracktone_host.microwave.training import Settings, train_microwave
 from tests.support import cracktone
 

@@ -263,3 +263,9 @@ training.train(training.Sweeps([1e9, 2e9], levels_db, [0, 1] * 20))
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "Warning" not in result.stderr
+
+
+@pytest.mark.parametrize("choice", [{"tone_count": 2.5}, {"tone_count": "2"}, {"tones_hz": 15e9}, {"band_hz": [15e9]}])
+def test_settings_check_themselves(choice):
+    with pytest.raises(InputError, match="not"):
+        Settings(**choice)
