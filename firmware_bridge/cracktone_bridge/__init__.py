@@ -1,16 +1,16 @@
 """The serial link to the board, the board's firmware, and a simulated board."""
 
-# MicroPython runs this file on its way to the simulated board, and `predict` on its way to the errors,
+# MicroPython and `predict` both import this package without needing the client,
 # so the client is imported only when it is asked for.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cracktone_bridge.connect import open_board
+    from cracktone_bridge.board import open_board
 else:
 
     def __getattr__(name: str) -> object:
         if name != "open_board":
             raise AttributeError(name)
-        from cracktone_bridge.connect import open_board
+        from cracktone_bridge.board import open_board
 
         return open_board
 

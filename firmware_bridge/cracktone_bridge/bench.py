@@ -1,4 +1,4 @@
-"""The hands of whoever uses a simulated board. It works through the port, so from any process."""
+"""Moves a simulated board's probe and excites its sensor. It works through the port, from any process."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,19 +15,19 @@ class Bench:
         self._send("place", {"pose": [float(value) for value in (standoff_mm, depth_mm, offset_mm, paint_mm)]})
 
     def roam(self) -> None:
-        """Move the probe along a cracked plate, a step for each reading, as it does at first."""
+        """Move the probe along a cracked plate, a step for each reading. This is the default."""
         self._send("roam", {})
 
     def truth(self) -> dict[str, Any]:
-        """The pose held, or that of the last reading; `roaming`, `readings`, `rf_on`, `green`, `red` and `buzzer`."""
+        """The probe's pose, held or last read, with `roaming`, `readings`, `rf_on`, `green`, `red` and `buzzer`."""
         return dict(self._send("truth", {}))
 
     def warm(self, warmth: float) -> None:
-        """Set the unit between cold (0) and fully warm (1). It goes on warming from there."""
+        """Set the unit's warmth, from cold (0) to fully warm (1). It keeps warming."""
         self._send("warm", {"warmth": float(warmth)})
 
     def shift_probe(self, shift_hz: float) -> None:
-        """Move the probe's resonance from where it was made, as wear would. The board does not know."""
+        """Shift the probe's resonance, as wear would. The board is not told."""
         self._send("shift_probe", {"shift_hz": float(shift_hz)})
 
     def fail_lock(self, tunes: int) -> None:
@@ -37,11 +37,11 @@ class Bench:
         self._send("press", {"held": bool(held)})
 
     def break_pencil(self, loss_db: float = 0.0) -> None:
-        """`loss_db` is how badly the sensor is coupled."""
+        """`loss_db` is the sensor's coupling loss."""
         self._send("break_pencil", {"loss_db": float(loss_db)})
 
     def emit(self, rate_hz: float = 20.0, source: str | None = None) -> None:
-        """Hits from one source or all, as at first. A rate of 0 is a quiet plate."""
+        """Emit hits from one source, or from all. A rate of 0 is a quiet plate."""
         self._send("emit", {"rate_hz": float(rate_hz), "source": source})
 
     def set_noise(self, rms_v: float) -> None:

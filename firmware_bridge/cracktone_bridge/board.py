@@ -1,7 +1,8 @@
-"""One board, as Python sees it."""
+"""The client for one board, and `open_board`, which opens one by its port name."""
 
 import json
 import math
+import re
 import struct
 import threading
 from collections.abc import Callable, Iterator
@@ -17,7 +18,8 @@ from cracktone_bridge.errors import BoardError, LinkLost, SettingError
 from cracktone_bridge.firmware import protocol, storage
 from cracktone_bridge.hit_stream import HIT_DEFINITION_US, Arming, HitStream
 from cracktone_bridge.info import MicrowaveInfo, board_info
-from cracktone_bridge.link import Event, Link, Restarted
+from cracktone_bridge.link import Event, Link, Restarted, log_event
+from cracktone_bridge.ports import Connector, only_board
 from cracktone_bridge.readings import HitBatch, Noise, Reading, parse_reading
 
 Result = TypeVar("Result")
@@ -29,6 +31,8 @@ _TONES_WITHIN_TIMEOUT = 2
 _FLASH_WRITE_S = 0.3
 _POLL_S = 0.004
 _NOISE_SAMPLES = 16384
+
+_SIMULATED = re.compile(r"sim(:micropython)?(?::unit=(\d{1,9}))?")
 
 
 class Board:
@@ -104,7 +108,7 @@ class Board:
         self._request(protocol.RF_OFF)
 
     def screen(self, levels_db: ArrayLike) -> str:
-        """What the stored stand-alone program says of these levels."""
+        """The stand-alone program's verdict on these levels."""
         levels_mdb = np.asarray(levels_db, dtype=float) * 1000
         if not (np.abs(levels_mdb) < 1e9).all():
             raise SettingError(f"{self.port}: the levels to screen must be finite")
@@ -160,7 +164,7 @@ class Board:
                 self._request(protocol.DISARM)
 
     def hits(self, limit: int | None = None, wait_s: float = 0.1) -> HitBatch:
-        """Returns as soon as there is a hit or a gap, or with neither after `wait_s`."""
+        """Return as soon as there is a hit or a gap, or else after `wait_s`."""
         if limit is not None and limit < 1:
             raise SettingError(f"{self.port}: the limit on hits must be at least 1")
         until = clock.now_s() + wait_s
@@ -171,7 +175,7 @@ class Board:
             clock.sleep(_POLL_S)
 
     def store(self, name: str, content: bytes) -> None:
-        """After a power cut the board has either all of this or all of what it had."""
+        """Store a file. A power cut leaves the old or the new one, whole."""
         if len(content) > protocol.MAX_STORED_BYTES:
             raise SettingError(f"{self.port}: {name} is over the {protocol.MAX_STORED_BYTES} bytes that a board stores")
         sealed = storage.seal(content)
@@ -240,7 +244,7 @@ class Board:
         return self._persist(lambda deadline: self._link.request(kind, payload, deadline, work_s))
 
     def _persist(self, work: Callable[[float], Result]) -> Result:
-        """Do the work, from its start again if the board restarts under it."""
+        """Do the work, and start it again if the board restarts."""
         with self._lock:
             if self._closed:
                 raise BoardError(f"{self.port}: the board has been closed")
@@ -262,3 +266,31 @@ class Board:
         except Restarted:
             if self._stream:
                 self._stream.interrupt("the board restarted", restarted=True)
+
+
+def is_simulated(port: str) -> bool:
+    return port.lower().partition(":")[0] == "sim"
+
+
+def open_board(
+    port: str | None = None, *, patience_s: float = 10.0, on_event: Callable[[Event], None] | None = None
+) -> Board:
+    """Open a device, a pyserial URL, `sim[:micropython][:unit=SEED]` or, by default, the only attached board.
+
+    Calls retry for `patience_s`. `on_event` is told of link losses and restarts. Raises `BoardError` on failure.
+    """
+    name = device = only_board() if port is None else port
+    with ExitStack() as resources:
+        if is_simulated(name):
+            from cracktone_bridge.sim.simulator import Simulator
+
+            if not (parts := _SIMULATED.fullmatch(name.lower())):
+                raise SettingError(f"{name}: a simulated port is sim or sim:micropython, with or without :unit=SEED")
+            simulator = Simulator(micropython=bool(parts[1]), unit=int(parts[2]) if parts[2] else None)
+            device = resources.enter_context(simulator).port
+        link = Link(Connector(device))
+        resources.callback(link.close)
+        link.name, link.on_event = name, on_event or log_event
+        board = Board(link, patience_s)
+        board.resources.push(resources.pop_all())
+        return board

@@ -1,4 +1,4 @@
-"""The one clock of the client, the live loops, jobs and the simulated scenes, which a test can replace with its own."""
+"""The clock of the client, live loops, jobs and simulator. A test can replace it."""
 
 import time
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Protocol
 
 
 class TimeSource(Protocol):
-    """What the `time` module has, and a test's clock must have."""
+    """The `time` functions that a clock needs."""
 
     def monotonic(self) -> float: ...
 
@@ -23,7 +23,7 @@ def now_s() -> float:
 
 
 def sleep(duration_s: float) -> None:
-    """Wait until `now_s` has gone on by `duration_s` seconds."""
+    """Wait `duration_s` seconds by this clock."""
     _source.sleep(duration_s)
 
 

@@ -1,4 +1,4 @@
-"""A builder's configuration file, checked and turned into what the firmware reads."""
+"""Checks a board's configuration file and converts it for the firmware."""
 
 import re
 import tomllib
@@ -11,7 +11,7 @@ from cracktone_bridge.firmware import hit_queue, lmx2595
 REFERENCE = Path(__file__).with_name("board.toml")
 Settings = dict[str, Any]
 
-# R0 to R78 from TI's TICS Pro. Those without a field that the firmware sets agree with the data sheet's Table 24.
+# R0 to R78 from TI's TICS Pro. Those that the firmware never changes match the data sheet's Table 24.
 _REGISTERS = """
     241C 0808 0500 0642 0A43 00C8 C802 40B2 2000 1604 10D8 0018 5001 4000 1E70 064F 0080 012C 0064 27B7
     F848 0401 0001 007C 071A 0C2B 0DB0 0002 0488 318C 318C 43EC 0393 1E21 0000 0004 00C8 0404 FFFF FFFF

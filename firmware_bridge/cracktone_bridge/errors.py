@@ -1,8 +1,8 @@
-"""The errors of a board and its link, and the base of every error that reaches a user as one message."""
+"""Board and link errors, and the base class of all errors shown to users."""
 
 
 class CracktoneError(Exception):
-    """A failure whose message names the file or port, the cause and, where there is one, the cure."""
+    """A failure whose message names the file or port, the cause and, if known, the remedy."""
 
 
 class SettingError(CracktoneError, ValueError):

@@ -47,7 +47,7 @@ def digest(path):
 
 
 def compile_firmware(*options: str) -> dict[str, bytes]:
-    """Each module by its path on the board: bytecode, or source where it needs native code. It suits either Pico."""
+    """The files for either Pico, by path: bytecode, or source where native code is needed."""
     compiled = {}
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "module.mpy")
@@ -66,7 +66,7 @@ def compile_firmware(*options: str) -> dict[str, bytes]:
 def flash(port: str, config: Settings | None = None, report: Callable[[str], None] = lambda _text: None) -> None:
     """Copy what differs, check it by hash, and restart the board. With no `config`, the board keeps its own.
 
-    main.py goes first and comes back last, so an interrupted board starts no half of a firmware.
+    main.py is removed first and written last, so a half-copied firmware never starts.
     """
     files = compile_firmware()
     with _raw_prompt(port) as board:
@@ -88,7 +88,7 @@ def flash(port: str, config: Settings | None = None, report: Callable[[str], Non
                 report(f"Copying {path}")
                 board.fs_writefile(_PARTIAL, content)
                 if not _holds(board, _PARTIAL, content):
-                    raise BoardError(f"{port}: {path} was damaged on its way; check the cable, and flash again")
+                    raise BoardError(f"{port}: {path} was damaged in transfer; check the cable, and flash again")
                 board.exec(f"os.rename({_PARTIAL!r}, {path!r})")
         board.exit_raw_repl()
         board.read_until(1, b">>> ")
@@ -98,10 +98,10 @@ def flash(port: str, config: Settings | None = None, report: Callable[[str], Non
 
 @contextmanager
 def _raw_prompt(port: str) -> Iterator[Any]:
-    # This names the cure for a port that is busy or forbidden, which mpremote does not.
+    # Unlike mpremote, this explains a busy or forbidden port.
     with open_port(port, _TIMEOUT_S) as connection:
         connection.write(b"\x03")
-        time.sleep(0.2)  # The firmware turns its outputs off on its way out.
+        time.sleep(0.2)  # The firmware turns its outputs off as it exits.
     try:
         board = SerialTransport(port)
         board.serial.timeout = board.serial.write_timeout = _TIMEOUT_S

@@ -53,7 +53,7 @@ class HitStream:
             raise SettingError(f"{name}: the threshold must be over 0 and under {adc.full_scale_v:g} V")
         if not 0 <= arming.lockout_s <= protocol.MAX_LOCKOUT_US / 1e6:
             raise SettingError(f"{name}: the lockout must be from 0 to {protocol.MAX_LOCKOUT_US / 1e6:g} s")
-        if self._board_is_armed:  # It is deaf while the comparator's reference settles.
+        if self._board_is_armed:  # It misses hits while the threshold settles.
             self.interrupt("the capture was set again")
         self.arming = arming
 
@@ -86,7 +86,7 @@ class HitStream:
         wanted = self._next_hit
 
         def request(failures: int) -> bytes:
-            # A noisy line may never carry a long reply whole.
+            # A long reply may never survive a noisy line.
             self._batch_limit = max(self._batch_limit // 2, 1) if failures else min(self._batch_limit + 1, _MOST_HITS)
             return struct.pack(protocol.HITS_REQUEST, wanted, min(limit or _MOST_HITS, self._batch_limit))
 

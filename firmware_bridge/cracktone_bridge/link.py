@@ -18,7 +18,7 @@ from cracktone_bridge.ports import PORT_ERRORS, Connector
 MAX_REPLY_BYTES = 16 * 1024 * 1024
 _MOST_TIMEOUTS = 5
 _LOST_AFTER_S = 1.0
-# A Pico reads a request byte by byte. Copies sent before it can have finished would pile up in front of the next one.
+# A Pico reads a request byte by byte. Retries sent too soon would pile up and delay the next request.
 _BYTE_S = 0.0005
 _SHORT_REQUEST_BYTES = 128
 _PROMPT = b"\r\n>>> "
@@ -77,7 +77,7 @@ class Link:
             attempt += 1
         before, now = self.description, self._describe(reply[1])
         if before and now["serial"] != before["serial"]:
-            raise BoardError(f"{self.name}: board {before['serial']} was exchanged for {now['serial']}; start again")
+            raise BoardError(f"{self.name}: board {before['serial']} was replaced by {now['serial']}; start again")
         if before and any(now[part] != before[part] for part in ("microwave", "acoustic")):
             raise BoardError(f"{self.name}: the board was flashed with other settings; start again")
         self.description, self._in_step = now, True
@@ -117,7 +117,7 @@ class Link:
             attempt += 1
 
     def send_last(self, kind: int, payload: bytes, deadline: float) -> None:
-        """Send a request whose effect is that the port goes away."""
+        """Send a request that disconnects the port."""
         self.request(protocol.ECHO, b"", deadline)
         self._sequence = self._sequence + 1 & protocol.COUNTER_MASK
         while self._port:
@@ -174,7 +174,7 @@ class Link:
     def _receive(
         self, port: serial.Serial, kind: int, sequence: int, silence_s: float, work_s: float, deadline: float
     ) -> tuple[int, bytearray] | None:
-        """A silence on the port is timed in real time, as its reads are. Only giving up is left to `clock`."""
+        """Silence is timed in real time, like the port's reads. Only the deadline uses `clock`."""
         decoder = self._decoder
         damaged_before = decoder.damaged
         quiet_at = time.monotonic() + work_s + silence_s
@@ -208,7 +208,7 @@ class Link:
         return self._port
 
     def _needs_waking(self, waited_s: float) -> bool:
-        """Waking costs the hits in the queue. A prompt echoes, so a board that falls silent is given longer."""
+        """A restart loses queued hits. MicroPython's prompt would echo, so a silent board gets longer."""
         doublings = min(self._wakings, 20) + (2 if self.description and not self._heard else 0)
         return _PROMPT in self._heard or waited_s > self._wake_after_s * (1 << doublings)
 

@@ -27,7 +27,7 @@ class Attached:
 
 
 def attached_boards() -> list[Attached]:
-    """Every Pico that runs MicroPython, told by its USB identity. No port is opened."""
+    """Every Pico that runs MicroPython, found by its USB id. No port is opened."""
     found = [port for port in list_ports.comports() if (port.vid, port.pid) == _MICROPYTHON_ON_PICO]
     return [Attached(port.device, port.serial_number) for port in sorted(found, key=lambda port: port.device)]
 
@@ -47,10 +47,10 @@ def open_port(name: str, timeout_s: float) -> serial.Serial:
     except (ValueError, TypeError, KeyError) as error:  # pyserial's URL handlers raise all three
         raise BoardError(f"{name}: is not a device, a pyserial URL, sim or sim:micropython ({error})") from error
     except PORT_ERRORS as error:
-        raise BoardError(f"{name}: {_cause_and_cure(error)}") from error
+        raise BoardError(f"{name}: {_explanation(error)}") from error
 
 
-def _cause_and_cure(error: Exception) -> str:
+def _explanation(error: Exception) -> str:
     code = getattr(error, "errno", None)
     if code in (errno.EBUSY, errno.EAGAIN):
         return "the port is in use; stop the other program (cracktone serve, mpremote, Thonny or ModemManager)"
@@ -62,7 +62,7 @@ def _cause_and_cure(error: Exception) -> str:
 
 
 class Connector:
-    """The place where one board is plugged in. It follows that board if it comes back under another name."""
+    """Opens one board's port, and finds the board again if its port name changes."""
 
     def __init__(self, name: str) -> None:
         self.name = name

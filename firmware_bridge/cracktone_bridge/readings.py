@@ -1,4 +1,4 @@
-"""What the front ends measure, from the bytes of a reply to arrays with units."""
+"""Decodes the front ends' replies into arrays with units."""
 
 import struct
 from dataclasses import dataclass
@@ -40,11 +40,11 @@ class HitBatch:
     extreme_codes: NDArray[np.uint16]
     """(hits, 2): the highest and the lowest code. The board looks for them beyond the window too."""
     continuous: NDArray[np.bool_]
-    """Whether each hit only continues one that the board cut, because the signal did not go quiet."""
+    """Whether each hit continues one that was cut short because it never went quiet."""
     lost: int
     """Hits known to be lost just before these."""
     interrupted: str
-    """Why the board was deaf for a while before these, losing an unknown number; empty if it was not."""
+    """Why capture was interrupted before these hits, if it was. The number lost is unknown."""
     sample_rate_hz: float
     pretrigger_samples: int | None
     zero_code: int

@@ -1,4 +1,4 @@
-"""Checks of a board's link, storage and front ends, each with its figures and what to look at if it fails."""
+"""Checks of a board's link, storage and front ends, with advice for each failure."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -21,13 +21,13 @@ _LISTEN_S = 0.3
 _MOST_TRIGGERS = 4
 
 
-class Check(NamedTuple):
+class SelfTestResult(NamedTuple):
     name: str
     passed: bool
     detail: str
 
 
-def selftest(board: Board) -> Iterator[Check]:
+def selftest(board: Board) -> Iterator[SelfTestResult]:
     """Keep the probe still on sound metal, and the AE sensor quiet."""
     checks: dict[str, Callable[[Board], tuple[bool, str, str]]] = {"link": _link, "storage": _storage}
     # Readings would use up a replay's sweeps.
@@ -40,11 +40,11 @@ def selftest(board: Board) -> Iterator[Check]:
     for name, check in checks.items():
         try:
             passed, figures, advice = check(board)
-            yield Check(name, passed, figures if passed else f"{figures}; {advice}")
+            yield SelfTestResult(name, passed, figures if passed else f"{figures}; {advice}")
         except LinkLost:
             raise
         except BoardError as error:
-            yield Check(name, False, str(error))
+            yield SelfTestResult(name, False, str(error))
 
 
 def _link(board: Board) -> tuple[bool, str, str]:

@@ -175,12 +175,12 @@ def test_flashing_cut_short_at_every_file_is_safe_to_repeat(pico, flashing, conf
 def test_a_damaged_copy_is_caught(pico, flashing, monkeypatch):
     write_file = flashing.SerialTransport.fs_writefile
     monkeypatch.setattr(flashing.SerialTransport, "fs_writefile", lambda *given: write_file(*given[:2], given[2][1:]))
-    with pytest.raises(BoardError, match="damaged on its way"):
+    with pytest.raises(BoardError, match="damaged in transfer"):
         flashing.flash(pico.port)
     assert not list(pico.flash.glob("cracktone/*"))
 
 
-def test_a_port_with_no_micropython_names_the_cure(flashing, monkeypatch):
+def test_a_port_with_no_micropython_names_the_remedy(flashing, monkeypatch):
     monkeypatch.setattr(flashing, "_TIMEOUT_S", 0.2)
     with raw_pty() as (_, port), pytest.raises(BoardError, match="hold BOOTSEL"):
         flashing.flash(port)

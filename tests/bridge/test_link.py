@@ -77,22 +77,22 @@ def test_another_board_on_the_port_is_not_taken_for_the_first(simulator, tmp_pat
         port.unlink()
         port.symlink_to(other.port)
         for _ in range(2):
-            with pytest.raises(BoardError, match="SIM-IDEAL was exchanged for SIM-UNIT-3"):
+            with pytest.raises(BoardError, match="SIM-IDEAL was replaced by SIM-UNIT-3"):
                 board.levels([15e9])
 
 
-def test_a_protocol_mismatch_names_its_cure(simulator, monkeypatch):
+def test_a_protocol_mismatch_names_its_remedy(simulator, monkeypatch):
     monkeypatch.setattr("cracktone_bridge.link.protocol", SimpleNamespace(**vars(protocol) | {"LEVEL": 3}))
     with pytest.raises(BoardError, match=r"protocol 2, and this program 3; run `cracktone board flash`"):
         open_board(simulator.port)
 
 
-def test_a_busy_port_names_its_cure(simulator):
+def test_a_busy_port_names_its_remedy(simulator):
     with open_board(simulator.port), pytest.raises(BoardError, match="in use; stop the other program"):
         open_board(simulator.port)
 
 
-def test_a_missing_permission_names_its_cure(monkeypatch, tmp_path):
+def test_a_missing_permission_names_its_remedy(monkeypatch, tmp_path):
     def forbidden(*_):
         raise PermissionError(errno.EACCES, "Permission denied")
 

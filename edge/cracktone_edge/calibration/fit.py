@@ -9,10 +9,8 @@ from numpy.typing import ArrayLike
 
 from cracktone_edge.arrays import Floats
 from cracktone_edge.calibration.placements import CalibrationPlacement
-from cracktone_edge.microwave.estimates import MAX_BUMPS, bumps
 from cracktone_edge.microwave.model import MicrowaveModel
-from cracktone_edge.microwave.spines import closest_on
-from cracktone_edge.microwave.tables import MAX_LEVEL_DB, numbers
+from cracktone_edge.microwave.tables import MAX_BASIS_FUNCTIONS, MAX_LEVEL_DB, closest_on, numbers, radial_basis
 
 RBF_WIDTH_DB = 1.2
 _MAX_GAIN_DB = 15.0
@@ -64,7 +62,7 @@ class Correction:
 
     @classmethod
     def read(cls, stored: StoredCorrection) -> "Correction":
-        shape = (min(len(stored["centres_db"]), MAX_BUMPS), len(stored["offsets_db"]))
+        shape = (min(len(stored["centres_db"]), MAX_BASIS_FUNCTIONS), len(stored["offsets_db"]))
         return cls(
             float(numbers(stored["scale"], (), "scale", 10)),
             numbers(stored["offsets_db"], shape[1:], "offsets_db", MAX_LEVEL_DB),
@@ -89,7 +87,7 @@ class Correction:
         if len(self.centres_db):
             # A reading that is not finite stays so, without a numpy warning.
             with np.errstate(invalid="ignore", over="ignore"):
-                near = bumps(np.atleast_2d(levels_db), self.centres_db, np.array(RBF_WIDTH_DB))
+                near = radial_basis(np.atleast_2d(levels_db), self.centres_db, np.array(RBF_WIDTH_DB))
             levels_db += (near @ self.weights_db).reshape(levels_db.shape)
         return levels_db
 
@@ -100,7 +98,7 @@ def fit_correction(model: MicrowaveModel, steps: Sequence[CalibrationPlacement],
     standoffs_mm, raw_db = np.array([step.standoff_mm for step in steps])[fitted], all_raw_db[fitted]
     if model.standoff_range_mm is None:  # the shims cannot be matched to the curve, so only a gain is fitted
         gains_db = np.arange(-_MAX_GAIN_DB, _MAX_GAIN_DB, _GAIN_STEP_DB)
-        best = _mean_squares(raw_db + gains_db[:, None, None], model.sound_spines_db).argmin()
+        best = _mean_squares(raw_db + gains_db[:, None, None], model.sound_centre_lines_db).argmin()
         return Correction.of_gain(round(float(gains_db[best]), 3), len(model.tones_hz))
 
     errors_db = model.sound_levels_db(standoffs_mm) - raw_db
@@ -125,7 +123,7 @@ def _bend(model: MicrowaveModel, standoffs_mm: Floats, raw_db: Floats) -> Correc
     dense_mm = np.linspace(*model.standoff_range_mm, _CENTRES)
     slope, offsets_db, unit_curve_db = _unit_curve(model, standoffs_mm, raw_db, dense_mm)
     centres_db = ((unit_curve_db - offsets_db) / slope).round(3)
-    covariance = bumps(centres_db, centres_db, np.array(RBF_WIDTH_DB))
+    covariance = radial_basis(centres_db, centres_db, np.array(RBF_WIDTH_DB))
     covariance += (_OFF_CURVE_DB / _BEND_DB) ** 2 * np.eye(_CENTRES)
     weights_db = np.linalg.solve(covariance, model.sound_levels_db(dense_mm) - centres_db)
     return Correction(1 / slope, -offsets_db / slope, centres_db, weights_db.round(4))
@@ -169,4 +167,4 @@ def _unit_curve(
 
 
 def _similarity(these_mm: Floats, those_mm: Floats, span_mm: float) -> Floats:
-    return bumps(these_mm[:, None], those_mm[:, None], np.array(span_mm))
+    return radial_basis(these_mm[:, None], those_mm[:, None], np.array(span_mm))

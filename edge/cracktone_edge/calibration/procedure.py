@@ -10,14 +10,7 @@ from cracktone_edge.arrays import Floats
 from cracktone_edge.calibration import storage
 from cracktone_edge.calibration.fit import fit_correction
 from cracktone_edge.calibration.gate import Gate, microwave_model, open_gate
-from cracktone_edge.calibration.placements import (
-    CalibrationPlacement,
-    Placement,
-    ReferenceBlock,
-    held_at,
-    plan,
-    steady_levels_db,
-)
+from cracktone_edge.calibration.placements import CalibrationPlacement, ReferenceBlock, held_at, plan, steady_levels_db
 from cracktone_edge.calibration.storage import Calibration, DamagedCalibration
 from cracktone_edge.calibration.verification import Verification
 from cracktone_edge.errors import CracktoneError, InputError
@@ -98,22 +91,14 @@ class Calibrator:
         # A failure withdraws the earlier calibration only if that one would let this model give verdicts.
         if not verification.passed and not (earlier and earlier.verify(self._model).passed):
             return replace(verification, note=f"Nothing was stored. {advice}")
-        program_note = self._update_program(calibration if verification.passed else None)
+        correction = calibration.correction if verification.passed else None
+        removed = storage.update_program(self._board, self._model, correction, any_model=False)
+        program_note = " The stand-alone program used the earlier calibration, so it was removed." if removed else ""
         if verification.passed:
             storage.save(self._board, [calibration, *others])
             return replace(verification, note=f"The calibration is stored on the board.{program_note}")
         storage.save(self._board, others)
         return replace(verification, note=f"The unit's earlier calibration is withdrawn.{program_note} {advice}")
-
-    def _update_program(self, calibration: Calibration | None) -> str:
-        """Update or remove the stand-alone program, so that it never runs with an outdated calibration."""
-        deployed_id = storage.deployed_model_id(self._board, self._model)
-        if calibration and deployed_id == calibration.model_id:
-            storage.update_program(self._board, self._model, calibration.correction)
-        elif deployed_id:
-            self._board.erase(storage.PROGRAM_BLOB_NAME)
-            return " The stand-alone program used the earlier calibration, so it was removed."
-        return ""
 
     def _stored(self) -> list[Calibration]:
         try:
@@ -127,7 +112,7 @@ def rezero(board: Board, model: Model, *, move_probe: bool = True) -> Gate:
     model = microwave_model(board, model)
     gate = open_gate(board, model)
     calibration = gate.calibration  # an ideal unit has none, and no drift to take out
-    with held_at(board, Placement((calibration or ReferenceBlock()).shoe_mm), move_probe):
+    with held_at(board, CalibrationPlacement((calibration or ReferenceBlock()).shoe_mm), move_probe):
         now_db = steady_levels_db(board, model.tones_hz, has_nulls=True)
         if calibration:
             zero_db = drift_db(calibration.comb_db, steady_levels_db(board, calibration.comb_hz, has_nulls=True))
@@ -137,7 +122,7 @@ def rezero(board: Board, model: Model, *, move_probe: bool = True) -> Gate:
         raise not_rezeroed(f"the block reads as {label}")
     if calibration:
         storage.save(board, [calibration, *storage.split(storage.load(board), model)[1]])
-        storage.update_program(board, model, calibration.correction)
+        storage.update_program(board, model, calibration.correction, any_model=True)
     return gate
 
 

@@ -150,14 +150,14 @@ from math import exp
 
 _SCALE = {scale!r}
 _OFFSETS_DB = {offsets_db!r}
-_BUMPS_DB = {bumps_db!r}
+_BASIS_DB = {basis_db!r}
 
 
 def screen(raw_mdb):
     tones = range(len(_OFFSETS_DB))
     levels_db = [_SCALE * raw_mdb[tone] / 1000 + _OFFSETS_DB[tone] for tone in tones]
     corrected_db = levels_db[:]
-    for centre_db, weight_db in _BUMPS_DB:
+    for centre_db, weight_db in _BASIS_DB:
         near = exp(-sum((levels_db[tone] - centre_db[tone]) ** 2 for tone in tones) / {spread!r})
         for tone in tones:
             corrected_db[tone] += near * weight_db[tone]
@@ -176,7 +176,7 @@ def _correction_source(correction: Correction) -> str:
     return _SCREEN.format(
         scale=float(correction.scale),
         offsets_db=tuple((correction.offsets_db - correction.scale * correction.zero_db).tolist()),
-        bumps_db=tuple((tuple(centre_db), tuple(weight_db)) for centre_db, weight_db in pairs),
+        basis_db=tuple((tuple(centre_db), tuple(weight_db)) for centre_db, weight_db in pairs),
         spread=2 * RBF_WIDTH_DB**2,
     )
 
@@ -186,23 +186,21 @@ def standalone_program(export_source: str, model: MicrowaveModel, correction: Co
     return f"{export_source}{_marker(model)}{model.id}{_correction_source(correction)}"
 
 
-def _deployed(board: Board, model: MicrowaveModel) -> re.Match[str] | None:
+def update_program(board: Board, model: MicrowaveModel, correction: Correction | None, *, any_model: bool) -> bool:
+    """Give the stand-alone program a new correction, if it uses this model's tones. Return whether it was removed.
+
+    It is removed if there is no correction or, without `any_model`, if it was made from another model.
+    """
     try:
         source = (board.load(PROGRAM_BLOB_NAME) or b"").decode(errors="replace")
     except LinkLost:
         raise
     except BoardError:  # the board does not run a damaged program
-        return None
-    return re.search(re.escape(_marker(model)) + r"(\w+)", source)
-
-
-def deployed_model_id(board: Board, model: MicrowaveModel) -> str | None:
-    """The model id of the board's program, if there is one with this model's tones."""
-    found = _deployed(board, model)
-    return found[1] if found else None
-
-
-def update_program(board: Board, model: MicrowaveModel, correction: Correction) -> None:
-    """Give the board's program a new correction, if it has this model's tones."""
-    if found := _deployed(board, model):
-        board.store(PROGRAM_BLOB_NAME, (found.string[: found.end()] + _correction_source(correction)).encode())
+        return False
+    found = re.search(re.escape(_marker(model)) + r"(\w+)", source)
+    if found and correction and (any_model or found[1] == model.id):
+        board.store(PROGRAM_BLOB_NAME, (source[: found.end()] + _correction_source(correction)).encode())
+    elif found:
+        board.erase(PROGRAM_BLOB_NAME)
+        return True
+    return False

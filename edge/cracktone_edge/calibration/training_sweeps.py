@@ -1,7 +1,7 @@
 """Collecting a unit's own training data: where to place the probe, sweeping there, and the table of sweeps."""
 
 import math
-from collections import Counter
+from collections import Counter, UserString
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +29,7 @@ _LIFTS = (1.15, 1.3, 1.5, 1.75, 2.15, 2.55, 2.9, 3.25, 3.6, 3.95, 4.3)
 """Multiples of the highest stand-off, closely spaced because levels swing back towards sound metal further out."""
 _OFFSETS_MM = (0.0, 0.75, 0.25, 0.5)
 _PLACE_COLUMNS = ("standoff_mm", "depth_mm", "offset_mm")
+_NUMBER_COLUMNS = (*_PLACE_COLUMNS, "lifted", "simulated")
 _COLUMNS = ("label", "group", *_PLACE_COLUMNS, "lifted", "unit", "simulated")
 
 
@@ -92,20 +93,9 @@ def take_sweeps(
     """Take `count` uncalibrated sweeps of whatever is under the probe. The keywords are stored as columns."""
     grid_hz = sweep_grid_hz() if frequencies_hz is None else frequencies_hz
     levels_db = read_levels_db(board, [round(tone_hz) for tone_hz in grid_hz.tolist()], count, nulls=len(grid_hz) // 10)
-    known = {
-        "standoff_mm": standoff_mm,
-        "depth_mm": depth_mm,
-        "offset_mm": offset_mm,
-        "lifted": lifted,
-        "simulated": board.info.simulated,
-    }
-    return Sweeps(
-        grid_hz,
-        levels_db.round(3),
-        labels=np.full(count, label),
-        groups=np.full(count, group) if group else None,
-        columns={name: np.full(count, np.nan if value is None else float(value)) for name, value in known.items()},
-    )
+    known = zip(_NUMBER_COLUMNS, (standoff_mm, depth_mm, offset_mm, lifted, board.info.simulated), strict=True)
+    columns = {name: np.full(count, np.nan if value is None else float(value)) for name, value in known}
+    return Sweeps(grid_hz, levels_db.round(3), np.full(count, label), np.full(count, group) if group else None, columns)
 
 
 class SweepLog:
@@ -164,6 +154,7 @@ class SweepLog:
         write_file(self._path, content + csv_text(table.tolist(), self._separator).encode())
         self._is_new = False
 
-    def _cell(self, value: float) -> str:
+    def _cell(self, value: float) -> UserString:
+        """Not a `str`, so that "-3,5" is written as a number and is not guarded as a formula."""
         text = "" if math.isnan(value) else f"{value:g}"
-        return text.replace(".", ",") if self._separator == ";" else text
+        return UserString(text.replace(".", ",") if self._separator == ";" else text)

@@ -269,10 +269,10 @@ class Records:
         return self.indication(indication_id)
 
     def indication(self, indication_id: str) -> Indication:
-        return self._marked([self._journal.get(Indication, indication_id)])[0]
+        return self._with_suspect_flags([self._journal.get(Indication, indication_id)])[0]
 
     def indications(self, job_id: str, latest: int | None = None) -> list[Indication]:
-        return self._marked(self._journal.of_job(Indication, job_id, latest))
+        return self._with_suspect_flags(self._journal.of_job(Indication, job_id, latest))
 
     def count_indications(self, job_id: str) -> int:
         return self._journal.count(type_name(Indication), job_id)
@@ -293,7 +293,7 @@ class Records:
         note: str = "",
     ) -> Finding:
         """Record what a person verified. It replaces any earlier finding on the same indication."""
-        label = _known_label(label, verified_by)
+        label = _checked_label(label, verified_by)
         if (first is None) != (last is None):
             raise InputError("a finding on a stretch of readings needs its first and its last reading")
         if depth_mm is not None and not 0 <= depth_mm < np.inf:
@@ -316,16 +316,16 @@ class Records:
 
         Findings on indications come last, because they are more specific than findings on a whole stretch.
         """
-        stretches, particular = [], []
+        stretches, on_indications = [], []
         for finding in self.findings(job_id):
             if finding.indication is not None:
                 found = self._journal.get(Indication, finding.indication)
                 # Hits from other sources also arrive during an alarm. The finding does not cover those.
                 verdict = finding.verdict or (found.label if found.kind == "acoustic" else None)
-                particular.append(replace(finding, first=found.first, last=found.last, verdict=verdict))
+                on_indications.append(replace(finding, first=found.first, last=found.last, verdict=verdict))
             elif finding.first is not None:
                 stretches.append(finding)
-        return stretches + particular
+        return stretches + on_indications
 
     def withdraw(self, uid: str) -> None:
         """Take back a finding, or a set of examples."""
@@ -339,7 +339,7 @@ class Records:
     ) -> Examples:
         if examples.labels is None or not len(examples):
             raise InputError("examples for training need a label each, and there must be at least one")
-        labels = [_known_label(label, verified_by) for label in examples.labels.tolist()]
+        labels = [_checked_label(label, verified_by) for label in examples.labels.tolist()]
         kind = "microwave" if isinstance(examples, Sweeps) else "acoustic"
         fields = {
             "counts": Counter(labels),
@@ -350,9 +350,9 @@ class Records:
         return self._add(Examples, job_id, kind, fields, data=packed(replace(examples, labels=np.array(labels))))
 
     def examples(self, job_id: str) -> list[Examples]:
-        references = {kind: self.reference_checks(job_id, kind) for kind in KINDS}
+        references = cache(self.reference_checks)
         return [
-            replace(each, suspect=is_suspect(references[each.kind], each.reference_checks_before))
+            replace(each, suspect=is_suspect(references(job_id, each.kind), each.reference_checks_before))
             for each in self._journal.of_job(Examples, job_id)
         ]
 
@@ -415,7 +415,7 @@ class Records:
             raise InputError("the first reading of a stretch comes after the last")
         return dict.fromkeys(ids) | given
 
-    def _marked(self, indications: list[Indication]) -> list[Indication]:
+    def _with_suspect_flags(self, indications: list[Indication]) -> list[Indication]:
         suspect = cache(self.suspect)
         return [
             replace(each, suspect=True) if overlap((each.first, each.last), suspect(each.job, each.kind)) else each
@@ -428,7 +428,7 @@ def _check_names(fields: Mapping[str, object], *allowed: str) -> None:
         raise TypeError(f"cannot change {', '.join(sorted(unknown))}")
 
 
-def _known_label(label: str, verified_by: str) -> str:
+def _checked_label(label: str, verified_by: str) -> str:
     if not verified_by.strip():
         raise InputError("say how the label was verified; unverified labels are not stored")
     if not label.strip() or not label.isprintable() or label.strip().casefold() == UNKNOWN:

@@ -50,14 +50,11 @@ def confirm(
     finding: Finding, batches: Iterator[Readings], later: Sequence[Finding], peak_id: int | None
 ) -> Confirmed | None:
     """The readings that a finding confirms. If they span runs, use the run with the peak, or else the longest."""
-    candidates = []
-    for _, of_run in groupby(batches, key=lambda batch: batch.run.id):
-        readings = joined([batch.take(_confirmed_rows(finding, batch, later)) for batch in of_run])
-        if len(readings):
-            candidates.append(readings)
-    if not candidates:
+    kept = (batch.take(_confirmed_rows(finding, batch, later)) for batch in batches)
+    of_runs = (joined(list(of_run)) for _, of_run in groupby(kept, key=lambda batch: batch.run.id))
+    readings = max(of_runs, key=lambda each: (peak_id in each.ids, len(each)), default=None)
+    if not readings:
         return None
-    readings = max(candidates, key=lambda each: (peak_id in each.ids, len(each)))
     if peak_id in readings.ids:
         return Confirmed(finding, readings, int(np.argmax(readings.ids == peak_id)))
     return Confirmed(finding, readings, _peak_row(readings))
@@ -99,8 +96,7 @@ def unpacked(kind: str, content: bytes) -> Sweeps | Hits:
 
 def write_training_files(records: "Records", folder: Path, job_id: str | None = None) -> dict[Path, int]:
     """Write one file for each frequency grid or hit window, and return each file's number of rows."""
-    from cracktone_edge.readers.hit_archive import write_hit_archive
-    from cracktone_edge.readers.sweep_table import write_sweep_table
+    from cracktone_edge.writers import write_hit_archive, write_sweep_table  # loaded late, as it loads the readers
 
     if folder.is_dir() and any(folder.iterdir()):
         raise InputError(f"{folder}: is not empty, and its files could hold outdated labels; give a new folder")

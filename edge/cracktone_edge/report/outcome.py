@@ -133,14 +133,15 @@ def basis(section: Section) -> str:
 def cautions(section: Section) -> Iterator[str]:
     noun = section.noun
     if section.suspect_count:
-        yield f"A reference check failed, making {counted(section.suspect_count, noun)} suspect. Inspect that part again."
+        suspect = counted(section.suspect_count, noun)
+        yield f"A reference check failed, making {suspect} suspect. Inspect that part again."
     yield from _unchecked(section)
     if unknown := section.counts[UNKNOWN]:
-        yield f"The model could not judge {counted(unknown, noun)} ({share(unknown, section.total)}), listed as unknown."
+        yield f"The model could not judge {counted(unknown, noun)} ({share(unknown, section.total)}), shown as unknown."
     if section.kind == "microwave" and not section.indications and (lone := _flaw_readings(section)):
-        yield f"The model judged {counted(lone, noun)} as a flaw, but too few in a row to form an indication."
+        yield f"The model judged {counted(lone, noun)} as a flaw, too scattered to form an indication."
     if section.kind == "acoustic" and not (section.indications or section.has_alarms):
-        yield "No alarm limit was set, so there could be no indication. See the number of hits from each source below."
+        yield "No alarm limit was set, so no indication was possible. See the hits from each source below."
     if section.gaps:
         yield f"The record has {counted(len(section.gaps), 'gap')}, in which nothing was judged."
     warnings = list(dict.fromkeys(notice.text for notice in section.notices if notice.warning))

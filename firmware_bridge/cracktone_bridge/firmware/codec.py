@@ -65,7 +65,7 @@ class Decoder:
         self.pending.extend(data)
 
     def wanted_bytes(self) -> int:
-        """No frame can be complete with fewer."""
+        """The fewest bytes that could complete a frame."""
         return (self.frame_bytes or _HEADER_BYTES + CRC_BYTES) - len(self.pending)
 
     def give_up(self) -> None:
@@ -117,7 +117,7 @@ class RequestDecoder:
         self._flip = 0
 
     def take(self, data: bytes) -> "Iterator[tuple[int, int, bytearray]]":
-        """The requests that these bytes complete. It works on runs, as a Pico is slow over single bytes."""
+        """The requests that these bytes complete. It works on slices, as a byte loop is slow on a Pico."""
         frames = self.frames
         for starts, part in enumerate(data.split(START)):
             if starts:

@@ -83,7 +83,7 @@ class Device:
         return bool((self._queue and self._queue.armed) or (self._panel and self._panel.held))
 
     def attend(self) -> None:
-        """What must go on even while a reply is being sent."""
+        """Work that continues while a reply is sent."""
         if self._queue:
             self._queue.collect()
         if self._reflectometer:

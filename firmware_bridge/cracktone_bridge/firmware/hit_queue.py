@@ -1,4 +1,4 @@
-"""The AE front end: captured hits wait here, numbered, until the host says that it has them."""
+"""The AE front end: captured hits wait here, numbered, until the host acknowledges them."""
 
 from . import protocol
 from .protocol import COUNTER_MASK, HIT_SUMMARY_BYTES, TIME_BYTES, Refused
@@ -88,7 +88,7 @@ class HitQueue:
         return ticks_us is not None and slot is not None
 
     def batch(self, first_wanted: int, most: int) -> "tuple[int, list[memoryview]]":
-        """Forget the hits before `first_wanted`. Gives the oldest left, with its number, up to the next gap."""
+        """Forget the hits before `first_wanted`. Return the next number, and the hits up to a gap."""
         if not self.armed:
             raise Refused("the capture is not armed")
         numbers = self._numbers

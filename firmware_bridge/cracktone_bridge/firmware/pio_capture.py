@@ -141,7 +141,7 @@ class PioCapture:
         self.disarm()
         self._threshold.duty_u16(duty)
         time.sleep_us(_THRESHOLD_SETTLE_US)
-        # The comparator hears a sample at once; the ADC gives it out at the end of its pipeline.
+        # The comparator reacts at once, but the ADC's output lags by its pipeline.
         after = measured - pretrigger + self._settings["pipeline_samples"]
         self._arming_word = (lockout + pretrigger) << _AFTER_BITS | after - 1
         self._after_trigger_us = after * 1_000_000 // rate_hz
@@ -167,7 +167,7 @@ class PioCapture:
         since_us = self._ringing_since_us
         if since_us is None or time.ticks_diff(time.ticks_us(), since_us) < LONGEST_HIT_US + self._quiet_us:
             return
-        self._machine.active(0)  # Stopped first, so that the hit cannot end between the look and the restart.
+        self._machine.active(0)  # Stopped first, so that the hit cannot end between the check and the restart.
         if self._ringing_since_us == since_us:
             self._ringing_since_us, self._cut_at_us = None, time.ticks_us()
             self._machine.restart()

@@ -32,7 +32,7 @@ class Server:
         self._device = Device(hardware, config)
         self._decoder = codec.RequestDecoder(protocol.MAX_REQUEST_BYTES)
         self._boot = _random_counter()
-        # A host that has not noticed this boot cannot know the next number, so it is told that it is out of step.
+        # A host that missed this boot cannot guess the number, so it gets an out-of-step error.
         self._sequence = _random_counter()
         self._last_kind = protocol.HELLO
         self._last_answer = _error(protocol.OUT_OF_STEP, "")
@@ -58,7 +58,7 @@ class Server:
             described.update({"protocol": protocol.LEVEL, "boot": self._boot, "sequence": self._sequence})
             return kind | protocol.REPLY, (json.dumps(described).encode(),)
         if sequence == self._sequence and kind == self._last_kind:
-            # Asking for hits removes none that the host lacks, and a retry may ask for fewer.
+            # HITS is safe to repeat, and a retry may ask for fewer hits.
             if kind != protocol.HITS:
                 return self._last_answer
         elif sequence != self._sequence + 1 & protocol.COUNTER_MASK:

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .interfaces import Bytes
 
-# What the CRC-32 of any bytes followed by their own CRC-32 comes to.
+# The CRC-32 of any bytes followed by their own CRC-32.
 _WHOLE = 0x2144DF1C
 _PARTIAL = ".partial"
 

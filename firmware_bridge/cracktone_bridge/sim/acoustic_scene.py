@@ -1,4 +1,4 @@
-"""What the simulated comparator and the fast ADC see."""
+"""The signal at the simulated comparator and fast ADC."""
 
 import math
 import struct
@@ -21,9 +21,9 @@ Volts = NDArray[np.floating[Any]]
 _RATE_HZ = 20.0
 # The first waves arrive this long before the point that `plate_waves` takes for the trigger, at most.
 _PRECURSOR_S = 50e-6
-# Noise crosses a threshold of so many times its RMS too often for a hit ever to end.
+# Below this multiple of the noise's RMS, a threshold never lets a hit end.
 _NEVER_QUIET_IN_RMS = 4
-# Triggers left waiting for longer were missed, as they would be on a board that was kept busy.
+# Triggers that wait longer than this are missed, as on a busy board.
 _LONGEST_WAIT_S = 1.0
 
 
@@ -130,7 +130,7 @@ class AcousticScene:
             self._hear(signal_v, arming, clock.now_s())
 
     def _listen(self, arming: Arming) -> int:
-        """Hear the event that is due, if one is. Returns how many were missed."""
+        """Capture the next event if it is due. Return how many were missed."""
         now_s, missed = clock.now_s(), 0
         if arming.threshold_uv / 1e6 < _NEVER_QUIET_IN_RMS * self.noise_v:
             self._hear_only_noise(arming, now_s)
@@ -174,7 +174,7 @@ class AcousticScene:
         return event_v
 
     def _noise_v(self, samples: int) -> Volts:
-        """A stretch of one long draw, as drawing a quarter of a million samples for every event would be slow."""
+        """A slice of noise generated once, as generating it for every event would be slow."""
         if len(self._unit_noise) < 2 * samples:
             self._unit_noise = self._random.standard_normal(2 * samples, np.float32)
         start = self._random.integers(len(self._unit_noise) - samples)

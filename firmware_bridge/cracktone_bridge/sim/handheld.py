@@ -1,4 +1,4 @@
-"""Labelled sweeps of the simulated probe, held by a simulated hand."""
+"""Labelled sweeps of the simulated probe, with the variation of hand-held use."""
 
 from typing import NamedTuple
 

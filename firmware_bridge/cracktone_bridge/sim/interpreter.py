@@ -64,7 +64,7 @@ def command(program: str, script: str, heap_bytes: int = PICO_HEAP_BYTES) -> lis
 
 
 def run_firmware(program: str, port_fd: int, setup: Settings, call: Callable[[int, int, bytes], bytes]) -> None:
-    """Until it soft-reboots, or `call` raises. The child ends by itself when its pipes close, so it is no orphan."""
+    """Until it soft-reboots, or `call` raises. The child process exits when its pipes close."""
     setup_path = Path(setup["folder"]).with_name("setup.json")
     setup_path.write_text(json.dumps(setup))
     (requests_fd, child_requests_fd), (child_answers_fd, answers_fd) = os.pipe(), os.pipe()
@@ -80,7 +80,7 @@ def run_firmware(program: str, port_fd: int, setup: Settings, call: Callable[[in
                 stdout=port_fd,
                 stderr=subprocess.PIPE,
                 pass_fds=(child_requests_fd, child_answers_fd),
-                start_new_session=True,  # Ctrl-C is for the parent, which still has things to say to the board.
+                start_new_session=True,  # Ctrl-C is for the parent, which must still shut the board down.
             )
         finally:
             os.close(child_requests_fd)
@@ -91,7 +91,7 @@ def run_firmware(program: str, port_fd: int, setup: Settings, call: Callable[[in
                     operation, number, length = struct.unpack(wires.REQUEST, header)
                     answer = call(operation, number, requests.read(length))
                     if operation >= wires.FIRST_ANSWERED:
-                        with suppress(BrokenPipeError):  # How the child ended says more.
+                        with suppress(BrokenPipeError):  # The child's exit gives the cause.
                             answers.write(struct.pack(wires.ANSWER_LENGTH, len(answer)) + answer)
                 complaint = child.communicate()[1].decode(errors="replace").strip()
             finally:

@@ -1,4 +1,4 @@
-"""What the simulated detector and its ADC see."""
+"""The signal at the simulated detector and its ADC."""
 
 import math
 

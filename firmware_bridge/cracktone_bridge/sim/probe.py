@@ -14,7 +14,7 @@ Complexes = NDArray[np.complex128]
 FREQUENCIES_HZ = np.linspace(12e9, 18e9, 201)
 _FINE_FREQUENCIES_HZ = np.linspace(12e9, 18e9, 801)
 
-# Past the solver's runs a pose reads as the nearest one does, except that a crack fades out.
+# Outside the solved range the nearest run is used, but a crack fades out.
 _STANDOFF_RANGE_MM = (0.25, 3.0)
 _DEEPEST_MM = 2.25
 _FADE_FROM_MM, _FADE_TO_MM = 3.0, 4.0
@@ -25,7 +25,7 @@ _PAINT_DETUNING_PER_MM = 0.07
 
 _TRAVEL_PER_READING_MM = 0.5
 _PLATE_LENGTH_MM = 1100.0
-# Close together at first, for a short run to meet; then far enough apart for a display to settle on sound.
+# The first cracks are close, so that short scans find one. Later gaps let a display return to sound.
 _CRACKS_AT_MM = (6.0, 26.0, 46.0, 66.0, 86.0, 256.0, 426.0, 596.0, 766.0, 936.0)
 _PLATE_DEPTHS_MM = (1.5, 0.8, 2.2, 1.1, 1.8)
 
@@ -49,7 +49,7 @@ def s11(pose: Pose, frequencies_hz: ArrayLike) -> Complexes:
 
 
 def roaming_pose(reading: int) -> Pose:
-    """Where an unsteady hand has the probe at its n-th reading along a cracked plate."""
+    """The pose of a hand-held probe at its n-th reading along a cracked plate."""
     along_mm = reading * _TRAVEL_PER_READING_MM % _PLATE_LENGTH_MM
     offset_mm, crack = min((abs(along_mm - at_mm), crack) for crack, at_mm in enumerate(_CRACKS_AT_MM))
     standoff_mm = 0.5 + 0.12 * math.sin(reading / 23) + 0.05 * math.sin(reading / 7.3)
@@ -111,7 +111,7 @@ def _fit(points: Reals, values: Complexes) -> Complexes:
 
 
 def _halve_steps(rows: Complexes) -> Complexes:
-    """Put a cubic's midpoint between each two columns."""
+    """Insert a column between each two, by cubic interpolation."""
     padded = np.pad(rows, ((0, 0), (1, 1)), mode="reflect", reflect_type="odd")
     middles = (9 * (padded[:, 1:-2] + padded[:, 2:-1]) - padded[:, :-3] - padded[:, 3:]) / 16
     return np.insert(rows, np.arange(1, rows.shape[1]), middles, axis=1)
@@ -131,5 +131,5 @@ def _spectrum(pose: Pose) -> Complexes:
     gap_mm = min(max(pose.standoff_mm + pose.paint_mm / _PAINT_PERMITTIVITY, nearest_mm), furthest_mm)
     depth_mm = min(max(pose.depth_mm, 0.0), _DEEPEST_MM)
     spectrum = amounts_at(np.array([[gap_mm, depth_mm, min(abs(pose.offset_mm), _FADE_TO_MM)]]))[0] @ shapes
-    # Far from any run the interpolation can overshoot, and a passive probe returns no more than it is sent.
+    # Far from any run the interpolation can overshoot, and a passive probe has no gain.
     return np.asarray(spectrum / np.maximum(np.abs(spectrum), 1))

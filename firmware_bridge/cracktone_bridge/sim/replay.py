@@ -1,4 +1,4 @@
-"""Recorded sweeps and hits for the simulated chips to see, and a board built to suit them."""
+"""Replaying recorded sweeps and hits to a simulated board that is configured for them."""
 
 import logging
 import math
@@ -75,7 +75,7 @@ class HitReplay:
         onset_samples: Where its hits start. Without a pre-trigger, the board triggers there.
         clipped: Which hits reached the recorder's limit. Another sample rate would hide their flat tops.
         continuous: Play each record once, and let the board's threshold and hit-definition time find the hits in it.
-            Otherwise each record is one hit, and the first follows the last.
+            Otherwise each record is one hit, and the replay loops.
     """
 
     def __init__(
@@ -125,7 +125,7 @@ class HitReplay:
         return _rate_ratio(rate_hz, self.window[0])
 
     def _record_v(self, hit: int) -> NDArray[np.float64]:
-        """No ADC can give a sample that is not a number, so a hit that has one is silent."""
+        """An ADC cannot give NaN, so a hit that contains one is played as silence."""
         record_v: NDArray[np.float64] = self._waveforms_v[hit % len(self)].astype(float)
         return record_v if np.isfinite(record_v).all() else np.zeros_like(record_v)
 

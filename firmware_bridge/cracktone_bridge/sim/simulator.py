@@ -77,7 +77,7 @@ class Simulator:
         self._folder.cleanup()
 
     def wait(self) -> None:
-        """Returns only by an exception: the simulator's failure, or the caller's own interruption."""
+        """Block until the simulator fails or the caller is interrupted."""
         with self._changed:
             self._changed.wait_for(lambda: self._failure)
         raise BoardError(f"the simulated board failed: {self._failure}") from self._failure
@@ -129,7 +129,7 @@ class Simulator:
                 self._changed.notify_all()
 
     def _run_firmware(self, port_fd: int) -> float | None:
-        """From one boot to the next. Gives how long to stay unplugged, if at all."""
+        """Run until the next boot. Return how long to stay unplugged, if at all."""
         self._enter_state("starting")
 
         def call(operation: int, number: int, data: bytes) -> bytes:
@@ -161,7 +161,7 @@ class Simulator:
         try:
             tty.setraw(host_end)
             os.set_blocking(board_end, False)
-            # A link through /proc dies with this process. One to /dev/pts could come to name someone's terminal.
+            # A link through /proc ends with this process. One to /dev/pts could later point to a terminal.
             own = f"/proc/{os.getpid()}/fd/{host_end}"
             os.symlink(own if os.path.exists(own) else os.ttyname(host_end), self.port)
             yield board_end

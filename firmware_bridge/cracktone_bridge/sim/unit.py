@@ -21,7 +21,7 @@ def warmth_after(seconds_on: float) -> float:
 
 @dataclass(frozen=True)
 class Echo:
-    """A stray path, whose phase turns with frequency."""
+    """A stray path, whose phase varies with frequency."""
 
     amplitude: complex = 0j
     delay_s: float = 0.0
@@ -64,7 +64,7 @@ class Unit:
 
     @property
     def ideal(self) -> bool:
-        """A changed probe does not count: a board cannot know of it."""
+        """Ignores a shifted resonance, which a board cannot detect."""
         return self.with_probe_shift(0.0) == Unit()
 
     def with_probe_shift(self, shift_hz: float) -> "Unit":

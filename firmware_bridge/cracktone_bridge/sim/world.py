@@ -1,4 +1,4 @@
-"""Everything on the far side of the microcontroller's pins. It outlasts the board's restarts."""
+"""The simulated hardware outside the microcontroller. It keeps its state when the board restarts."""
 
 import json
 import math
@@ -15,7 +15,7 @@ from cracktone_bridge.sim.unit import Unit
 
 
 class PowerCut(BaseException):
-    """Stops the firmware wherever it is. With `unplugged_s`, the port goes too, for so long."""
+    """Stops the firmware wherever it is. The port also disappears for `unplugged_s`, if given."""
 
     def __init__(self, unplugged_s: float | None = None) -> None:
         self.unplugged_s = unplugged_s

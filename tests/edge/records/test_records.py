@@ -34,7 +34,7 @@ def test_a_reading_keeps_its_values_verdict_and_set_up(records, job):
 
 
 def test_a_hit_keeps_its_codes_and_gain(records, job):
-    codes = [[-2048, 0, 2047, 0], [0, 0, 0, 0]]
+    codes = [[-2048, 0, 2047, 0] * 8, [0] * 32]
     add_hits(records, job, codes, ["fibre", "unknown"])
     (stored,) = records.readings()
     assert stored.raw.tolist() == codes
@@ -141,7 +141,7 @@ def test_a_reading_never_has_two_confirmed_labels(records, job):
 
 
 def test_a_finding_on_an_alarm_takes_only_that_sources_hits(records, job):
-    ids = add_hits(records, job, np.eye(3), ["fibre", "matrix", "fibre"]).ids
+    ids = add_hits(records, job, np.eye(3, 32), ["fibre", "matrix", "fibre"]).ids
     alarm = records.add_indication(job, "acoustic", "fibre", ids[0], ids[2])
     records.add_finding(job, "acoustic", "rubbing", "saw the clamp slip", indication=alarm.id)
     (confirmed,) = records.confirmed("acoustic")
@@ -171,12 +171,12 @@ def test_examples_come_back_whole_unless_suspect_or_withdrawn(records, job):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"verified_by": " "}, "how it was verified"),
+        ({"verified_by": " "}, "how the label was verified"),
         ({"label": "Unknown"}, "cannot be a label"),
         ({"indication": "nothing"}, "no indication nothing"),
         ({"first": 5, "last": 6}, "no microwave reading"),
         ({"first": 10**30, "last": 10**30}, "no microwave reading"),
-        ({"first": 5}, "both its first and its last"),
+        ({"first": 5}, "its first and its last"),
         ({"depth_mm": float("nan")}, "not possible"),
         ({"job_id": "nothing"}, "no job nothing"),
     ],

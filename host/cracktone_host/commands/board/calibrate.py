@@ -9,7 +9,7 @@ from cracktone_host.commands.board._guiding import guide, length_option, lengths
 @click.command()
 @port_option
 @model_option
-@click.option("--rezero", "only_rezero", is_flag=True, help="Only take out warm-up drift, with one reading.")
+@click.option("--rezero", "only_rezero", is_flag=True, help="Only cancel warm-up drift, with one reading.")
 @lengths_option("--standoffs", "The stand-offs that your shims give. Default: the model's range, 0.025 mm apart.")
 @lengths_option("--notches", "The depths of the reference block's notches. Default: 1,2.")
 @length_option("--shoe", "The stand-off with no shim. Default: 0.5.")
@@ -25,14 +25,16 @@ def command(
 ) -> None:
     """Fit a microwave model to this unit, and verify it on notches.
 
-    The result is stored on the board. Until a model has passed, it gives no verdicts there.
+    The result is stored on the board. A model gives no verdicts on a unit until it has passed.
     """
     from cracktone_bridge import open_board
     from cracktone_edge import store
     from cracktone_edge.calibration import LIMITS, Calibrator, ReferenceBlock, rezero
 
     if only_rezero and (standoffs or notches or shoe):
-        raise click.UsageError("--rezero uses the block that the unit was calibrated on, and takes no lengths")
+        raise click.UsageError(
+            "--rezero uses the block that the unit was calibrated on, so leave out --standoffs, --notches and --shoe"
+        )
     block = ReferenceBlock(standoffs, notches or ReferenceBlock.notches_mm, shoe or ReferenceBlock.shoe_mm)
     with open_board(port) as board:
         loaded = store.choose("microwave", model, simulated=board.info.simulated)

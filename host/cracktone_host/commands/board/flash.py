@@ -11,8 +11,8 @@ from cracktone_host.commands._options import PATH, port_option
 @click.option("--show-config", is_flag=True, help="Print the reference board's configuration, to copy and edit.")
 def command(port: str | None, config_path: Path | None, show_config: bool) -> None:
     """Put the firmware on a Pico that runs MicroPython. Safe to repeat; calibrations stay."""
+    from cracktone_bridge.board import is_simulated, open_board
     from cracktone_bridge.config import REFERENCE, load_config
-    from cracktone_bridge.connect import is_simulated, open_board
     from cracktone_bridge.ports import only_board
     from cracktone_edge.errors import InputError
 

@@ -11,6 +11,7 @@ def command(port: str | None, as_json: bool) -> None:
     from dataclasses import asdict
 
     from cracktone_bridge import open_board
+    from cracktone_edge.units import hertz
 
     with open_board(port) as board:
         info, standalone = board.info, board.status()["standalone"]
@@ -22,7 +23,7 @@ def command(port: str | None, as_json: bool) -> None:
         unit = "an ideal unit" if info.ideal_unit else "a realistic unit"
         lines["Simulated"] = f"{unit}, replaying a recording" if info.replay else unit
     if band := info.microwave:
-        lines["Microwave"] = f"{band.min_hz / 1e9:g} to {band.max_hz / 1e9:g} GHz"
+        lines["Microwave"] = f"{hertz(band.min_hz)} to {hertz(band.max_hz)}"
         lines["Stand-alone"] = "a model is deployed" if standalone else "no model is deployed"
     if adc := info.acoustic:
         lines["Acoustic"] = (

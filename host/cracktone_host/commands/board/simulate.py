@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.option("--micropython", is_flag=True, help="Run the firmware under the real MicroPython, with a Pico's heap.")
 @click.option(
-    "--replay", multiple=True, type=PATH, metavar="DATA", help="Show the chips these sweeps or hits, in order."
+    "--replay", multiple=True, type=PATH, metavar="DATA", help="Play these sweeps or hits to the board, in order."
 )
 @click.option(
     "--continuous",
@@ -46,7 +46,7 @@ def command(
 
 
 def _recording(paths: tuple[Path, ...], reading: "ReadOptions", continuous: bool) -> "Replay":
-    """The rows that `predict` would judge, in its order: labels do not matter, and every channel is read."""
+    """The rows that `predict` would judge, in the same order. Labels are ignored, and every channel is read."""
     from dataclasses import replace
 
     import numpy as np
@@ -56,9 +56,9 @@ def _recording(paths: tuple[Path, ...], reading: "ReadOptions", continuous: bool
     from cracktone_edge.acoustic.screening import CLIPPED, fault_codes
     from cracktone_edge.errors import InputError
     from cracktone_edge.readers import kind_of_data, read_hits
-    from cracktone_edge.readers.grids import same_grid
     from cracktone_edge.readers.request import Request
-    from cracktone_edge.readers.sweep_sets import sweep_batches
+    from cracktone_edge.readers.sweep_values import same_grid
+    from cracktone_edge.readers.sweeps import sweep_batches
 
     if kind_of_data(paths) == "hits":
         hits = read_hits(paths, replace(reading, pool_channels=True), listed_gain=True)

@@ -1,1 +1,0 @@
-from cracktone_edge.calibration.fit import *  # SHIM  # noqa: F403

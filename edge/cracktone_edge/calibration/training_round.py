@@ -1,1 +1,0 @@
-from cracktone_edge.calibration.training_sweeps import *  # SHIM  # noqa: F403

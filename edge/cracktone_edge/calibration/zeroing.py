@@ -1,1 +1,0 @@
-from cracktone_edge.calibration.procedure import *  # SHIM  # noqa: F403

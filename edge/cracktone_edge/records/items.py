@@ -1,1 +1,0 @@
-from cracktone_edge.records.journal import *  # SHIM  # noqa: F403
