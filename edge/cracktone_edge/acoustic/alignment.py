@@ -1,7 +1,6 @@
 """Fitting recorded hits to a model's window: the one place where hits are aligned, cut and resampled.
 
-`predict`, `listen`, `records rejudge`, training and retraining all call `fit_hits`. It places each hit by that hit's
-own samples, so a verdict never depends on the other hits in the batch.
+Each hit is placed by its own samples, so a verdict never depends on the other hits in the batch.
 """
 
 import math
@@ -9,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -17,12 +15,13 @@ from cracktone_edge.acoustic.hits import Hits, Window
 from cracktone_edge.acoustic.screening import GOOD, fault_codes, faults, recorder_flags
 from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_edge.errors import InputError
-from cracktone_edge.model import Document, Model, Verdicts, overruled
+from cracktone_edge.model import Model, ModelInput, Verdicts, overruled
+from cracktone_edge.units import hertz
 
 USABLE_SHARE_OF_RATE = 0.48
 """Resampling keeps the frequencies up to this share of the lower sample rate."""
 TOO_SHORT = "record too short"
-"""The reason that is given for a hit whose record stops before the model has heard enough of it."""
+"""The reason given for a hit whose record stops too early for the model."""
 
 _SAME_RATE = 1e-5
 _ONSET_SHARE_OF_PEAK = 0.2
@@ -62,7 +61,7 @@ class ModelWindow(Window):
     """The share of the window that a record must reach if its hit is still ringing when the record stops."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class FittedHits(Hits):
     """Training hits that remember how they were fitted, so that the model can fit other hits in the same way."""
 
@@ -83,11 +82,12 @@ def fit_hits(hits: Hits, window: Window, *, have_ended: bool = False) -> Hits:
     Returns:
         The hits in that window, in the same order. What was not recorded is filled with the baseline. For a model,
         the missing end of a hit that was still ringing is NaN instead, which makes its verdict unknown.
+        A hit that is clipped anywhere in its record, even outside the window, gets that for its flag.
 
     Raises:
         InputError: The sample rate is too low for the window, or the records are too short for any hit to be used.
     """
-    needs = window if isinstance(window, ModelWindow) else ModelWindow(*_as_tuple(window))
+    needs = window if isinstance(window, ModelWindow) else ModelWindow(**vars(window))
     step = hits.sample_rate_hz / window.sample_rate_hz
     step = 1.0 if abs(step - 1) < _SAME_RATE else step
     _check_rate(hits, needs)
@@ -104,27 +104,19 @@ def fit_hits(hits: Hits, window: Window, *, have_ended: bool = False) -> Hits:
         if isinstance(window, ModelWindow) and too_short.any():
             unrecorded = np.arange(window.samples) >= np.maximum(covers * window.samples, 1)[:, None]
             waveforms_v = np.where(too_short[:, None] & unrecorded, np.nan, waveforms_v)
-    return replace(
-        hits,
-        waveforms_v=waveforms_v,
-        sample_rate_hz=window.sample_rate_hz,
-        pretrigger_samples=window.pretrigger_samples,
-        flags=flags,
-    )
+    rate_hz, pretrigger = window.sample_rate_hz, window.pretrigger_samples
+    return replace(hits, waveforms_v=waveforms_v, sample_rate_hz=rate_hz, pretrigger_samples=pretrigger, flags=flags)
 
 
 def judge_fitted(model: Model, fitted: Hits) -> Verdicts:
-    """The model's verdicts on hits from `fit_hits`.
-
-    A hit is also unknown if its record stopped too early, or if it is flagged, as a self-test pulse is.
-    """
+    """`model.judge` for hits that `fit_hits` has already fitted. Flagged and cut-off hits are unknown."""
     too_short = np.isnan(fitted.waveforms_v[:, -1]) & np.isfinite(fitted.waveforms_v[:, 0])
     problems = np.where(too_short, TOO_SHORT, "" if fitted.flags is None else fitted.flags)
     return overruled(model.judge(fitted.waveforms_v), problems)
 
 
 def common_window(parts: Sequence[Hits]) -> Window:
-    """A window for hits that were recorded in several: the lowest rate, and a stretch that nine in ten have in full."""
+    """One window for hits recorded in several: the lowest rate, and a length that nine hits in ten have in full."""
     windows = [part.window for part in parts]
     rate_hz = min(window.sample_rate_hz for window in windows)
     stated = all(window.pretrigger_samples is not None for window in windows)
@@ -139,21 +131,15 @@ def common_window(parts: Sequence[Hits]) -> Window:
 # What a model says about its input.
 
 
-def input_contract(hits: Hits, band_hz: Sequence[float]) -> Document:
-    """The "input" section of the `model.json` of a model that is trained on these hits.
-
-    Args:
-        hits: The training hits, in the model's window.
-        band_hz: The lowest and the highest frequency that the model looks at.
-    """
-    known = hits.fitted_to if isinstance(hits, FittedHits) else None
-    window = window_of_training(hits) if known is None else known
+def input_contract(hits: Hits, band_hz: Sequence[float]) -> ModelInput:
+    """The "input" part of `model.json` for a model that is trained on these hits and looks at this band."""
+    window = hits.fitted_to if isinstance(hits, FittedHits) and hits.fitted_to else window_of_training(hits)
     return {
-        "sample_rate_hz": float(hits.sample_rate_hz),
+        "sample_rate_hz": hits.sample_rate_hz,
         "samples": hits.window.samples,
-        "pretrigger_samples": None if hits.pretrigger_samples is None else int(hits.pretrigger_samples),
+        "pretrigger_samples": hits.pretrigger_samples,
         "onset_samples": window.onset_samples,
-        "onset_range_samples": window.onset_range_samples and list(window.onset_range_samples),
+        "onset_range_samples": list(window.onset_range_samples) if window.onset_range_samples else None,
         "recorded_duration_s": window.recorded_duration_s,
         "recorded_rate_hz": window.recorded_rate_hz,
         "band_hz": [float(band_hz[0]), float(band_hz[1])],
@@ -162,52 +148,46 @@ def input_contract(hits: Hits, band_hz: Sequence[float]) -> Document:
 
 def window_of_training(hits: Hits) -> ModelWindow:
     """The window of a model that is trained on these hits as they are."""
+    window = ModelWindow(**vars(hits.window))
     found, is_clear = _onsets_above_noise(hits.waveforms_v)
     if not is_clear.any():
-        return ModelWindow(*_as_tuple(hits.window), hits.pretrigger_samples or 0, (0, hits.window.samples))
+        return replace(window, onset_samples=hits.pretrigger_samples or 0, onset_range_samples=(0, window.samples))
     # With no stated trigger, the range must hold every hit, or `predict` would move one that training did not.
     shares = (0, 1) if hits.pretrigger_samples is None else (0.05, 0.95)
     earliest, latest = np.quantile(found[is_clear], shares).round().tolist()
-    return ModelWindow(*_as_tuple(hits.window), int(np.median(found[is_clear])), (earliest, latest))
+    return replace(window, onset_samples=int(np.median(found[is_clear])), onset_range_samples=(earliest, latest))
 
 
 @lru_cache(maxsize=8)
 def model_window(model: Model) -> ModelWindow:
-    """The window to pass to `fit_hits`, `read_hits` or `stream_hits` for an acoustic model of any release.
-
-    Raises:
-        InputError: The model's description of its input is damaged.
-    """
+    """The window that `fit_hits` and the readers need for an acoustic model. Raises InputError if it is damaged."""
     contract = model.document["input"]
     rate_hz, samples = float(contract["sample_rate_hz"]), contract["samples"]
 
-    def checked(name: str, most: float, count: int = 1) -> Any:
-        value = contract.get(name)
-        values = [value] if count == 1 else value
-        if value is None or (
-            isinstance(values, list)
-            and len(values) == count
-            and all(isinstance(number, int | float) and 0 <= number <= most for number in values)
-        ):
-            return value
-        raise InputError(f'the model is damaged: its "{name}" is out of range; copy or train it again')
-
-    onset, onset_range = checked("onset_samples", samples), checked("onset_range_samples", math.inf, 2)
-    _, top_hz = checked("band_hz", rate_hz, 2) or (0, rate_hz)
-    recorded_rate_hz = checked("recorded_rate_hz", math.inf)
+    onset, onset_range = contract.get("onset_samples"), contract.get("onset_range_samples")
+    duration_s, recorded_rate_hz = contract.get("recorded_duration_s"), contract.get("recorded_rate_hz")
+    for name, values, count, most in (
+        ("onset_samples", [onset or 0], 1, samples),
+        ("onset_range_samples", onset_range or [0, 0], 2, math.inf),
+        ("band_hz", contract["band_hz"], 2, rate_hz),
+        ("recorded_duration_s", [duration_s or 0], 1, math.inf),
+        ("recorded_rate_hz", [recorded_rate_hz or 0], 1, math.inf),
+    ):
+        if len(values) != count or not all(isinstance(v, int | float) and 0 <= v <= most for v in values):
+            raise InputError(f'the model is damaged: its "{name}" is out of range; copy or train it again')
     is_of_first_release = "onset_range_samples" not in contract
     if is_of_first_release and onset is not None and contract["pretrigger_samples"] is None:
         spread = _UNSTATED_ONSET_SPREAD * samples
-        onset_range = (max(onset - spread, 0), onset + spread)
+        onset_range = [max(onset - spread, 0), onset + spread]
     return ModelWindow(
         rate_hz,
         samples,
         contract["pretrigger_samples"],
-        onset_samples=None if onset is None else int(onset),
-        onset_range_samples=onset_range and tuple(onset_range),
-        recorded_duration_s=checked("recorded_duration_s", math.inf),
+        onset_samples=onset,
+        onset_range_samples=(onset_range[0], onset_range[1]) if onset_range else None,
+        recorded_duration_s=duration_s,
         recorded_rate_hz=recorded_rate_hz,
-        least_sample_rate_hz=min(rate_hz, recorded_rate_hz or rate_hz, top_hz / USABLE_SHARE_OF_RATE),
+        least_sample_rate_hz=min(rate_hz, recorded_rate_hz or rate_hz, contract["band_hz"][1] / USABLE_SHARE_OF_RATE),
         least_cover=_least_cover(model),
     )
 
@@ -215,7 +195,7 @@ def model_window(model: Model) -> ModelWindow:
 def _least_cover(model: Model) -> float:
     """How much of a ringing hit a model needs, found by cutting its check vectors short until a verdict changes.
 
-    Models differ widely. One that tells pencil angles apart gives wrong names without the last twentieth of a hit.
+    Models differ widely: one that tells pencil angles apart fails without the last twentieth of a hit.
     """
     if "checks" not in model.document:  # it has not been saved
         return ModelWindow.least_cover
@@ -242,7 +222,7 @@ def arming_window(model: Model, sample_rates_hz: Sequence[float], max_samples: i
         InputError: The board has no window that will do.
     """
     needs = model_window(model)
-    lead = _trigger_position(needs)
+    lead = needs.onset_samples if needs.pretrigger_samples is None else needs.pretrigger_samples
     lead = needs.samples // 4 if lead is None else lead
     # A faster recording loses nothing, so it comes before a slower one.
     slowest_full_hz = needs.sample_rate_hz * (1 - _SAME_RATE)
@@ -253,7 +233,7 @@ def arming_window(model: Model, sample_rates_hz: Sequence[float], max_samples: i
             return Window(float(rate_hz), samples, min(round(lead * scale), samples - 1))
     rates = ", ".join(f"{rate_hz / 1e6:g}" for rate_hz in sample_rates_hz)
     raise InputError(
-        f"the board cannot capture the model's {needs.samples:,} samples at {needs.sample_rate_hz / 1e6:g} MS/s; "
+        f"the board cannot capture the model's {needs}; "
         f"it takes up to {max_samples:,} samples at {rates} MS/s. Train the model again with `cracktone ae train` or "
         "`ae teach`, which choose a window that the reference board can capture"
     )
@@ -264,17 +244,9 @@ def cutting_window(window: Window) -> Window:
     return Window(window.sample_rate_hz, window.samples, _onset_position(window))
 
 
-def _as_tuple(window: Window) -> tuple[float, int, int | None]:
-    return window.sample_rate_hz, window.samples, window.pretrigger_samples
-
-
 def _onset_position(window: Window) -> int | None:
     onset = window.onset_samples if isinstance(window, ModelWindow) else None
     return window.pretrigger_samples if onset is None else onset
-
-
-def _trigger_position(window: ModelWindow) -> int | None:
-    return window.onset_samples if window.pretrigger_samples is None else window.pretrigger_samples
 
 
 # Finding where a hit starts.
@@ -359,7 +331,7 @@ def _lasts(hits: Hits, duration_s: float, step: float) -> bool:
 
 
 def _are_cut_off(waveforms_v: Floats, covers: Floats, least_cover: float) -> Flags:
-    """Which hits lose too much, where each record covers that share of the window."""
+    """Which records stop too early. `covers` is the share of the window that each record reaches."""
     cut_off: Flags = covers < least_cover
     if cut_off.any():
         swings_v = _swings(waveforms_v[cut_off])
@@ -372,7 +344,7 @@ def _are_cut_off(waveforms_v: Floats, covers: Floats, least_cover: float) -> Fla
     return cut_off
 
 
-def _place(hits: Hits) -> str:
+def _origin(hits: Hits) -> str:
     return "the hits" if hits.origins is None or not len(hits) else str(hits.origins[0])
 
 
@@ -384,19 +356,19 @@ def _check_rate(hits: Hits, window: ModelWindow) -> None:
     if _is_too_slow(hits.sample_rate_hz, window):
         least_rate_hz = window.least_sample_rate_hz or window.sample_rate_hz
         raise InputError(
-            f"{_place(hits)}: its sample rate of {hits.sample_rate_hz / 1e6:g} MHz is too low for the model's band, "
-            f"which needs {least_rate_hz / 1e6:.4g} MHz or more. Record faster, or train a model at this rate"
+            f"{_origin(hits)}: its sample rate of {hertz(hits.sample_rate_hz, 6)} is too low for the model's band, "
+            f"which needs {hertz(least_rate_hz, 4)} or more. Record faster, or train a model at this rate"
         )
 
 
 def _check_length(hits: Hits, window: ModelWindow, start: float, step: float, too_short: Flags) -> None:
-    """Refuse records that are too short as such, and not merely because one hit starts late in its record."""
+    """Refuse records that are too short for any hit, but not those in which a hit merely starts late."""
     recorded = hits.waveforms_v.shape[1]
     if len(hits) and too_short.all() and recorded - start < window.least_cover * window.samples * step:
         raise InputError(
-            f"{_place(hits)}: too short; once aligned, its {recorded:,} samples end after "
+            f"{_origin(hits)}: too short; once aligned, its {recorded:,} samples end after "
             f"{(recorded - start) / hits.sample_rate_hz * 1e6:.4g} µs, "
-            f"where {window.samples:,} samples at {window.sample_rate_hz / 1e6:g} MHz "
+            f"where {window.samples:,} samples at {hertz(window.sample_rate_hz, 6)} "
             f"({window.samples / window.sample_rate_hz * 1e6:.4g} µs) are needed"
         )
 
@@ -460,7 +432,7 @@ def _weights(phase: float, step: float, count: int, reach: int, dtype: str) -> F
 
 
 def _keep_faults(recorded_v: Floats, fitted_v: Floats) -> None:
-    """Filtering would round off the flat top, or add rounding noise to the flat line, by which a fault is known."""
+    """Keep clipped hits clipped and silent hits silent. The filter would round off a flat top, and add noise."""
     for row in np.flatnonzero(fault_codes(np.ascontiguousarray(recorded_v)) != GOOD):
         low_v, middle_v, high_v = np.quantile(recorded_v[row], [0, 0.5, 1])
         np.clip(fitted_v[row], (low_v + middle_v) / 2, (middle_v + high_v) / 2, out=fitted_v[row])

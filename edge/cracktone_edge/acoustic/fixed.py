@@ -1,4 +1,4 @@
-"""The integer arithmetic of the C export, bit for bit. Every value is bounded so that 64 bits never wrap."""
+"""The integer arithmetic of the C export, bit for bit. Every value is bounded, so 64 bits never overflow."""
 
 import math
 from dataclasses import dataclass

@@ -15,11 +15,11 @@ _FLOATING_THRESHOLD = 0.1
 _MICROVOLT = 1e-6
 _BASELINE_STRETCHES = 16
 _SHORTEST_STRETCH = 64
-# A block that stays in the processor's cache is read several times for the price of one.
+# A block of this size stays in the processor's cache while it is measured.
 _SAMPLES_PER_BLOCK = 2**16
 _LEAST_POWER = np.finfo(np.float32).tiny
 _LAST_BIT = 7 - np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").argmax(axis=1)
-# The places of `Settings.columns`.
+# The position of each feature in `Settings.columns`.
 _AMPLITUDE, _DURATION, _RISE_TIME, _COUNTS, _PEAK, _ENERGY, _RMS, _CROSSINGS, _CENTROID, _PEAK_FREQUENCY, _BANDS = (
     range(11)
 )
@@ -27,6 +27,8 @@ _AMPLITUDE, _DURATION, _RISE_TIME, _COUNTS, _PEAK, _ENERGY, _RMS, _CROSSINGS, _C
 
 @dataclass(frozen=True)
 class Settings:
+    """How `hit_features` measures hits. `columns` names the features that it then gives."""
+
     threshold_db: float | None = None
     """For duration, rise time and counts, in dB re 1 µV at the sensor.
 
@@ -122,7 +124,7 @@ def hit_features(
 
 @lru_cache(maxsize=8)
 def _units(count: int, samples: int, rate_hz: float, to_sensor: float) -> Floats:
-    """What turns samples, bins and the recorder's volts into each feature's unit."""
+    """The factors that turn samples, bins and recorded volts into each feature's unit."""
     units = np.ones((count, 1))
     units[[_DURATION, _RISE_TIME]] = 1e6 / rate_hz
     units[[_PEAK, _ENERGY, _RMS], 0] = to_sensor, to_sensor**2 / rate_hz, to_sensor / np.sqrt(samples)
@@ -146,14 +148,14 @@ def _in_time(block_v: Floats, thresholds_v: Floats, features: Floats) -> None:
 
 
 def _last(flags: Flags) -> Integers:
-    """Searching backwards copies what it searches, so it is given eight flags a byte."""
+    """The index of each row's last true flag. Searching backwards makes a copy, so the flags are packed first."""
     packed = np.packbits(flags, axis=1)
     from_end = (packed[:, ::-1] != 0).argmax(axis=1)
     return np.asarray(8 * (packed.shape[1] - 1 - from_end) + _LAST_BIT[packed[np.arange(len(flags)), ~from_end]])
 
 
 def _count_steps(compare: np.ufunc, flags: Flags) -> Integers:
-    """How often a flag compares so with the one before it. One long row is quicker than many."""
+    """How often `compare(flag, previous flag)` holds in each row. The rows are joined, which is quicker."""
     steps, in_line = np.empty(flags.shape, dtype=bool), flags.ravel()
     compare(in_line[1:], in_line[:-1], out=steps.ravel()[1:])
     steps[:, 0] = False
@@ -161,7 +163,7 @@ def _count_steps(compare: np.ufunc, flags: Flags) -> Integers:
 
 
 def _in_frequency(block_v: Floats, weights: Floats, features: Floats) -> None:
-    # Only with a norm does numpy transform in single precision. This one also keeps the sum of squares.
+    # numpy transforms in single precision only when given a norm, and "ortho" preserves the sum of squares.
     power = np.abs(np.fft.rfft(block_v, norm="ortho"))
     power *= power
     sums = (power @ weights).T

@@ -1,6 +1,6 @@
 """The hits of a test as a table: a row for each hit, with its time, channel, event, features and parametric inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from cracktone_edge.acoustic.hit_features import Settings, hit_features
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import hit_flags
 from cracktone_edge.arrays import Flags, Floats, Integers, Texts
+from cracktone_edge.spreadsheet import constant_column, csv_lines, csv_text, number_column, text_column
 
 CLASSIC_FEATURES = ("amplitude_db", "duration_us", "rise-time_us", "counts", "energy_v2s")
 """The features that instruments list too. Every table has these columns, with NaN where a value is unknown."""
@@ -141,3 +142,17 @@ def event_numbers(table: HitTable, event_definition_s: float) -> Integers:
         else:
             first_s, heard = time_s, {channel}
     return np.cumsum(starts_event)
+
+
+def csv_chunks(batches: Iterable[tuple[HitTable, Texts | None, Texts | None]], columns: Sequence[str]) -> Iterator[str]:
+    """The CSV of `ae features`: a piece for each batch of (table, labels, origins), with the features in `columns`.
+
+    The header comes with the first piece, so a file that cannot be read prints nothing.
+    """
+    header, empty = csv_text([[*columns, "time_s", "channel", "fault", "label", "source"]]), constant_column("")
+    for table, labels, origins in batches:
+        cells = [number_column(table.features[name], "%.7g") if name in table.features else empty for name in columns]
+        cells += [number_column(table.times_s, "%.7f"), number_column(table.channels, "%d")]
+        cells += [empty if texts is None else text_column(texts) for texts in (table.flags, labels, origins)]
+        yield header + csv_lines(cells)
+        header = ""

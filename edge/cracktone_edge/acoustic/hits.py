@@ -35,6 +35,9 @@ class Window:
     samples: int
     pretrigger_samples: int | None = None
 
+    def __str__(self) -> str:
+        return f"{self.samples:,} samples at {self.sample_rate_hz / 1e6:g} MS/s"
+
 
 @dataclass(frozen=True, repr=False)
 class Hits:
@@ -86,14 +89,15 @@ class Hits:
 
     def __getitem__(self, rows: int | Rows) -> Self:
         chosen = [rows] if isinstance(rows, int | np.integer) else rows
-        arrays = {name: value[chosen] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, **arrays)
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        taken: dict[str, Any] = {name: array[chosen] for name, array in arrays.items()}
+        return replace(self, **taken)
 
     take = __getitem__
 
     def __repr__(self) -> str:
         labels = "" if self.labels is None or not len(self) else f": {tally(self.labels)}"
-        return f"<{len(self):,} hits of {self.window.samples:,} samples at {self.sample_rate_hz / 1e6:g} MS/s{labels}>"
+        return f"<{len(self):,} hits of {self.window}{labels}>"
 
     @property
     def window(self) -> Window:

@@ -1,4 +1,4 @@
-"""An acoustic model in each of its engines: samples in, a source out."""
+"""An acoustic model in each of its engines. It takes a hit's samples, and names the hit's source."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -30,6 +30,8 @@ _Placed = tuple[Integers, Floats, Integers]
 
 
 class AcousticModel(Model):
+    """`window` is the sample rate and length that it takes, and `band_hz` the frequencies that it looks at."""
+
     def __init__(self, document: ModelDocument) -> None:
         super().__init__(document)
         self.window = window_of(document)
@@ -39,7 +41,7 @@ class AcousticModel(Model):
         rate = f"{self.window.sample_rate_hz / 1e6:g} MS/s"
         self._expected = f"the model needs hits of {self.window.samples} samples at {rate}"
         self._labels = np.array([*self.classes, UNKNOWN])
-        # A framework's features hinge on thresholds, so they get every digit that training had.
+        # The paper's features depend on thresholds, so they are computed in the precision that training used.
         self._precision: type[np.floating[Any]] = (
             np.float32 if isinstance(self.tables.features, Spectra) else np.float64
         )

@@ -1,7 +1,7 @@
-"""One hit's verdict in as few numpy calls as it can be had. Property tests hold it to the batch arithmetic.
+"""The fast path of `predict_one`, with as few numpy calls as possible. Property tests compare it with `predict`.
 
-numpy's FFT spends most of a short transform on setting up, so this takes one Cooley-Tukey step instead: two small
-matrix products, which stop at the top of the band.
+numpy's FFT spends most of a short transform on setting up. So this takes one Cooley-Tukey step instead: two small
+matrix products, which compute only the bins up to the top of the band.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from cracktone_edge.model import UNKNOWN
 _RADIX = 16
 _RESIDUES = _RADIX // 2 + 1
 """The samples are real, so the other residues are mirror images of these."""
-# Inside these bounds float32 neither overflows nor loses the signal, so numpy has nothing to warn of.
+# Within these bounds float32 neither overflows nor underflows.
 _SMALLEST_SPAN, _LARGEST_SAMPLE = 1e-25, 1e25
 _LEAST_SWING = 1e-2
 """As a share of the offset. Under it, rounding to float32 could itself flatten a peak."""
@@ -29,7 +29,7 @@ _FLOAT32, _COMPLEX64 = np.dtype(np.float32), np.dtype(np.complex64)
 
 
 def labeller(tables: Tables, samples: int, classes: tuple[str, ...]) -> Callable[[Floats], str | None]:
-    """It gives None for a hit that it leaves to the batch path: silent, not finite, or of an extreme size."""
+    """Make a function that labels one hit. It returns None if the hit is silent, not finite or of extreme size."""
     spectra = tables.features
     assert isinstance(spectra, Spectra) and tables.basis is not None and tables.residual_limits is not None
     frames, combs = spectra.frames, spectra.points // _RADIX
@@ -43,9 +43,9 @@ def labeller(tables: Tables, samples: int, classes: tuple[str, ...]) -> Callable
     bins = np.arange(spectra.band.start, spectra.band.stop)
     blocks, residues = np.divmod(np.where(bins % _RADIX < _RESIDUES, bins, -bins), _RADIX)
     blocks, rows = np.unique(blocks, return_inverse=True)
-    first_step = _turns(np.arange(_RADIX), _RESIDUES, _RADIX).view(_FLOAT32)
-    twiddles = np.repeat(_turns(np.arange(combs), _RESIDUES, spectra.points), frames, axis=0)
-    second_step = _turns(blocks, combs, combs)
+    first_step = _twiddles(np.arange(_RADIX), _RESIDUES, _RADIX).view(_FLOAT32)
+    twiddles = np.repeat(_twiddles(np.arange(combs), _RESIDUES, spectra.points), frames, axis=0)
+    second_step = _twiddles(blocks, combs, combs)
     band = (rows * frames + np.arange(frames)[:, None]) * _RESIDUES + residues
     pooling = spectra.pooling if frames > len(spectra.slice_frames) else None
     if pooling is None:
@@ -53,7 +53,7 @@ def labeller(tables: Tables, samples: int, classes: tuple[str, ...]) -> Callable
 
     averaging = np.full((1, spectra.levels), 1 / spectra.levels, dtype=_FLOAT32)
     floor = np.full(spectra.levels, spectra.floor, dtype=_FLOAT32)
-    # The mean comes off the centres and the sums, once, instead of off each hit's features.
+    # The mean is folded into the centres here, so that it need not be subtracted from each hit's features.
     mean, axes = tables.mean.astype(np.float64), tables.projection.shape[1]
     weights = np.column_stack([tables.projection, tables.basis, 2 * tables.mean]).T.copy()
     centres = list(map(tuple, (tables.centres + mean @ tables.projection).tolist()))
@@ -111,7 +111,7 @@ def labeller(tables: Tables, samples: int, classes: tuple[str, ...]) -> Callable
 
 
 def _is_faulty(hit: Floats, top: float, bottom: float) -> bool:
-    """Most flat tops are a converter's rounding of a smooth peak, and show it without the full test."""
+    """Whether a hit with a flat top is clipped or silent. A quick test clears most peaks flattened by rounding."""
     reach = SURE_SHOULDER_SHARE * (top - bottom)
     for on_extreme, near_extreme in ((hit == top, hit >= top - reach), (hit == bottom, hit <= bottom + reach)):
         count = np.count_nonzero(on_extreme)
@@ -120,5 +120,5 @@ def _is_faulty(hit: Floats, top: float, bottom: float) -> bool:
     return False
 
 
-def _turns(rows: NDArray[Any], columns: int, length: int) -> NDArray[Any]:
+def _twiddles(rows: NDArray[Any], columns: int, length: int) -> NDArray[Any]:
     return np.exp(-2j * np.pi / length * np.outer(rows, np.arange(columns))).astype(_COMPLEX64)

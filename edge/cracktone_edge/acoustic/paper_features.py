@@ -17,7 +17,7 @@ _SPAN_THRESHOLD = 0.1
 _SPAN_BAND_EDGES_KHZ = (0, 150, 300, 450, 600, 900, 1200)
 _RECORD_BAND_HZ = (200e3, 800e3)
 _RECORD_BAND_COUNT = 23
-# The paper's grid, whose last 19 points no band takes. Its figure at 40 degrees depends on that.
+# The paper's grid. Its last 19 points fall in no band, and the paper's result at 40 degrees depends on that.
 _RECORD_GRID_POINTS = 10_001
 _PACKET_LEVELS = 3
 _DB2_LOW_PASS = (np.array([1, 3, 3, 1]) + np.sqrt(3) * np.array([1, 1, -1, -1])) / np.sqrt(32)
@@ -35,7 +35,7 @@ class _Span(NamedTuple):
 
 
 class _Block:
-    """What several features share, computed when the first one asks."""
+    """A block of hits, with the quantities that several features share. Each is computed on first use."""
 
     def __init__(self, waveforms_v: Floats, sample_rate_hz: float) -> None:
         self.waveforms_v = waveforms_v
@@ -203,7 +203,7 @@ DEFINITIONS = {name: definition for name, (definition, _) in _FEATURES.items()}
 
 
 def extract(waveforms_v: Floats, sample_rate_hz: float, names: Sequence[str]) -> Floats:
-    """(hits, names). A feature that a hit does not have, as when it is silent, is NaN."""
+    """The named features of (hits, samples) in volts, as (hits, names). One that a hit lacks, as in silence, is NaN."""
     features = np.empty((len(waveforms_v), len(names)))
     step = max(_SAMPLES_PER_BLOCK // waveforms_v.shape[1], 1)
     with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-"""Hits that no model should judge or learn from. Gain and DC offset change none of these findings.
+"""Finding hits that no model should judge or learn from, whatever their gain and DC offset.
 
 A hit may be faulty: not finite, silent or clipped. Or the recorder may have made it: a self-test pulse, or a record
 that starts in the middle of a signal.
@@ -13,15 +13,15 @@ FAULTS = ("", "not finite", "silent", "clipped")
 GOOD, NOT_FINITE, SILENT, CLIPPED = range(len(FAULTS))
 
 FLAT_TOP_SAMPLES = 3
-"""Fewer samples than this at an extreme are chance."""
+"""A clipped hit has at least this many samples at its highest or lowest value."""
 SILENT_STEPS = 4.5
 """A silent hit spans fewer steps of its converter than this."""
 SHOULDER_STEPS = 8.5
 SHOULDER_SHARE = 0.012
-"""A peak that only rounding has flattened has about as many samples just below it as on it: within so many steps,
-or this share of the hit's span."""
+"""The shoulder of a peak is the samples within SHOULDER_STEPS converter steps of it, or this share of the hit's span. A
+peak that only rounding has flattened has about as many samples on its shoulder as on its top."""
 SURE_SHOULDER_SHARE = 0.99 * SHOULDER_SHARE
-"""For a quick first test, which rounding must not let pass a hit that the full test would refuse."""
+"""Slightly narrower, so that the quick first test never passes a hit that the full test would call clipped."""
 
 SELF_TEST = "self-test pulse"
 NO_PRETRIGGER = "no pre-trigger"
@@ -42,10 +42,10 @@ def hit_flags(hits: Hits) -> Texts:
 
 
 def recorder_flags(hits: Hits) -> Texts:
-    """For each hit, `SELF_TEST` where its file says so, `NO_PRETRIGGER`, or an empty string.
+    """For each hit, the flag that it already has, or else `NO_PRETRIGGER` or an empty string.
 
-    A recorder that triggers again while a signal is still going on has no pre-trigger samples, and fills them with
-    zeros. The step from those into the signal would otherwise pass for the mark of a source.
+    A recorder that triggers again during a signal has no pre-trigger samples, and writes zeros instead. A model would
+    take the step from those zeros into the signal for a feature of the source.
     """
     flags = np.full(len(hits), "") if hits.flags is None else hits.flags
     opening_v = hits.waveforms_v[:, :_LEAST_BLANK_SAMPLES]
@@ -57,7 +57,7 @@ def recorder_flags(hits: Hits) -> Texts:
 
 
 def _starts_in_mid_signal(waveform_v: Floats, is_from_recorder: bool) -> bool:
-    """A simulated hit without noise has a blank start too. But it rises from rest, or dies away, or has no steps."""
+    """A noise-free simulated hit starts blank too, but it rises smoothly, dies away or has no converter steps."""
     signal_v = waveform_v[(waveform_v != waveform_v[0]).argmax() :].astype(np.float64) - waveform_v[0]
     length = len(signal_v) // _STRETCHES
     if length < _LEAST_BLANK_SAMPLES or not np.isfinite(signal_v).all():

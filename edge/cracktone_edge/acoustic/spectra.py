@@ -1,4 +1,4 @@
-"""The default features: a hit's log spectrum, early and late."""
+"""The default features: a hit's log spectrum in a few slices of time."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,13 +10,13 @@ from cracktone_edge.arrays import Floats, Integers
 from cracktone_edge.errors import InputError
 
 LOWEST_BIN = 2
-"""Under a Hann taper, a DC offset reaches only the bins below this."""
+"""With a Hann taper, a DC offset affects only the bins below this."""
 MAX_FEATURES = 1024
 MAX_FRAMES = 256
 MAX_FRAME_SAMPLES = 2**16
 MIN_FRAME_SAMPLES = 16
 _CACHED_SAMPLES = 2**16
-"""So many at a time keep a transform's arrays in the processor's cache."""
+"""This many samples are transformed at a time, so that they stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -29,16 +29,15 @@ class Spectra:
 
     frame_samples: int
     first_sample: int
-    """Where the first frame starts. Frames may overhang the record by half; its end samples then stand in."""
+    """Where the first frame starts. Half a frame may lie outside the record, whose end samples are then repeated."""
     slice_frames: tuple[int, ...]
     """How many frames each slice averages."""
     first_bin: int
     bins: int
     floor: float
-    """Keeps noise in the weak bins from counting."""
+    """Added before the logarithm, so that noise in weak bins has little effect."""
     halvings: int = 0
-    """How many times neighbouring samples are added in pairs, which halves the transforms of an oversampled hit.
-    The other fields count the record's own samples."""
+    """How many times the rate is halved, by adding samples in pairs. The other fields count the original samples."""
     power_shares: bool = False
     """After the log levels comes one more feature for each bin: its share of the power in all frames."""
 

@@ -4,13 +4,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cracktone_edge.model import UNKNOWN, Document
+from cracktone_edge.model import UNKNOWN, ModelDocument
 from cracktone_host.page import Page, new_figure
 
 _MARKERS = "os^Dv<>P*X"
 
 
-def card_of(document: Document) -> str:
+def card_of(document: ModelDocument) -> str:
     quality, classes = document["quality"], document["classes"]
     page = Page(f"Acoustic-emission model: {', '.join(classes)}")
     (page.caution if quality["weak"] else page.text)(quality["summary"])
@@ -38,7 +38,7 @@ def card_of(document: Document) -> str:
     return page.html()
 
 
-def class_table(document: Document) -> tuple[list[str], list[list[str]]]:
+def class_table(document: ModelDocument) -> tuple[list[str], list[list[str]]]:
     """A header, and a row for each class and for the training hits that are unknown."""
     quality, portraits = document["quality"], document["portraits"]
     peaks = [
@@ -46,14 +46,13 @@ def class_table(document: Document) -> tuple[list[str], list[list[str]]]:
         for portrait in portraits["classes"]
     ]
     columns = {"Source": document["classes"], "Hits": list(map(str, quality["class_hits"])), "Peak (kHz)": peaks}
-    for title, key in [("Stability", "class_stability"), ("Held-out recall", "class_recall")]:
-        if key in quality:
-            columns[title] = [f"{value:.2f}" for value in quality[key]]
+    figures = {"Stability": quality.get("class_stability"), "Held-out recall": quality.get("class_recall")}
+    columns |= {title: [f"{value:.2f}" for value in values] for title, values in figures.items() if values}
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     return list(columns), [*rows, [UNKNOWN, str(quality["unknown_hits"]), *[""] * (len(columns) - 2)]]
 
 
-def overview_figure(document: Document) -> Figure:
+def overview_figure(document: ModelDocument) -> Figure:
     portraits, classes = document["portraits"], document["classes"]
     rows = (len(classes) + 1) // 2
     figure = new_figure(9, 3.6 + 1.3 * rows)
@@ -76,7 +75,7 @@ def overview_figure(document: Document) -> Figure:
     return figure
 
 
-def _draw_map(axes: Axes, document: Document) -> None:
+def _draw_map(axes: Axes, document: ModelDocument) -> None:
     (x, y), owners = np.array(document["portraits"]["map"]).T, np.array(document["portraits"]["map_classes"])
     names = list(document["classes"])
     marks = [

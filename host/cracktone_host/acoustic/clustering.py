@@ -1,19 +1,18 @@
-"""The default `ae train`: sources found in unlabelled hits."""
+"""`ae train`: finding sources in unlabelled hits."""
 
 import logging
 from dataclasses import replace
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.tables import Tables
 from cracktone_edge.arrays import Floats, Integers
 from cracktone_edge.errors import InputError
-from cracktone_edge.model import Document
+from cracktone_edge.model import Figures, Quality
 from cracktone_host.acoustic.assembly import assemble, cluster_names, marked_simulated
-from cracktone_host.acoustic.board_window import training_window
 from cracktone_host.acoustic.descriptions import (
     STABLE,
     Clustering,
@@ -24,13 +23,23 @@ from cracktone_host.acoustic.descriptions import (
     in_families,
     most_families,
 )
-from cracktone_host.acoustic.discriminant import MAX_CLASSES, Classes, with_limits
-from cracktone_host.acoustic.folds import folds_of
-from cracktone_host.acoustic.grouping import FEWEST_IN_CLUSTER, MOST_CHOSEN_CLUSTERS, STRAY
-from cracktone_host.acoustic.judging import background_correlation
-from cracktone_host.acoustic.preparation import check_hits, distinct_hits, evenly, training_hits, without_self_tests
-from cracktone_host.acoustic.spikes import are_spikes
-from cracktone_host.acoustic.splitting import BY_BACKGROUND
+from cracktone_host.acoustic.discriminant import MAX_CLASSES, Classes, folds_of, on_one_thread, with_limits
+from cracktone_host.acoustic.preparation import (
+    are_spikes,
+    check_hits,
+    distinct_hits,
+    evenly,
+    training_hits,
+    training_window,
+    without_self_tests,
+)
+from cracktone_host.acoustic.split_search import (
+    FEWEST_IN_CLUSTER,
+    MOST_CHOSEN_CLUSTERS,
+    OUTLIER,
+    SENSOR_CORRELATION,
+    background_correlation,
+)
 from cracktone_host.trained import TrainedModel
 
 _HITS_PER_CLUSTER = 3
@@ -40,7 +49,7 @@ logger = logging.getLogger(__name__)
 
 class _Found(NamedTuple):
     hits: Hits
-    """Those that the search was given."""
+    """The hits that were clustered."""
     clustering: Clustering
     by_background: bool = False
     """The noise before the hits tells some of the clusters apart."""
@@ -70,15 +79,14 @@ def train_clusters(
     return marked_simulated(trained) if simulated else trained
 
 
-# Threads only slow matrices this small, and their rounding would make the model depend on the number of cores.
-@threadpool_limits.wrap(limits=1)  # type: ignore[untyped-decorator]
+@on_one_thread
 def train(
     hits: Hits, clusters: int | None = None, *, pool_channels: bool = False, simulated: bool = False
 ) -> TrainedModel:
     """Find the sources in unlabelled hits, from their waveforms alone.
 
     Args:
-        hits: In one window. Self-test pulses and clipped or silent hits are left out.
+        hits: They are used in the window that they have. Self-test pulses and clipped or silent hits are left out.
         clusters: How many to make. By default, one for each family that the hits show, which may be just one.
         pool_channels: Accept hits from several channels, although hits tend to cluster by sensor.
         simulated: Say in the model that its hits were simulated.
@@ -91,7 +99,7 @@ def train(
     """
     found = _search(training_hits(hits, pool_channels), clusters)
     clustering, description = found.clustering, found.clustering.description
-    members = clustering.classes != STRAY
+    members = clustering.classes != OUTLIER
     features, classes = description.features[members], clustering.classes[members]
     folds = folds_of(classes)
     others = [_tables(description, features[~fold | fold.all()], classes[~fold | fold.all()]) for fold in folds]
@@ -104,11 +112,11 @@ def train(
     return assemble("clusters", found.hits, all_features, tables, names, quality, simulated)
 
 
-@threadpool_limits.wrap(limits=1)  # type: ignore[untyped-decorator]
+@on_one_thread
 def assign(hits: Hits, clusters: int) -> Integers:
     """The nearest cluster of each hit, as `train` would give it, without the work of a whole model."""
     clustering = _search(training_hits(hits, pool_channels=True), clusters).clustering
-    description, members = clustering.description, clustering.classes != STRAY
+    description, members = clustering.description, clustering.classes != OUTLIER
     tables = _tables(description, description.features[members], clustering.classes[members])
     with np.errstate(all="ignore"):
         return clustering.owners[tables.place(description.spectra.features(hits.waveforms_v))[0]]
@@ -137,58 +145,65 @@ def _search(hits: Hits, clusters: int | None) -> _Found:
 
 
 def _best_description(hits: Hits, fine: FineSpectra, clusters: int, power: PowerShares) -> _Found:
-    """The description whose clusters stand furthest apart on held-out hits, unless a broader one is enough."""
-    broad, gaps = power.clustered(clusters), fine.grouping(None).count - 1
-    # Where even the first fine split fits noise, the others are not worth the time.
-    if not gaps and broad.count == clusters and (broad.holds or broad.separation > fine.clustered(2).separation):
-        return _Found(hits, broad)
-    grouping, best = fine.grouping(clusters), fine.clustered(clusters)
+    """Cluster by the fine spectra, unless they fit noise, follow the mountings or leave the clusters unclear."""
+    by_power, gaps = power.clustered(clusters), fine.grouping(None).count - 1
+    has_every_cluster = by_power.count == clusters
+    # If even the first fine split only fits noise, the others are not worth the time.
+    if not gaps and has_every_cluster and (by_power.stands_apart or by_power.separation > fine.clustered(2).separation):
+        return _Found(hits, by_power)
+    best, splits = fine.clustered(clusters), fine.grouping(clusters).splits
     if best.count < clusters:
-        return _Found(hits, broad)
-    # The broader descriptions cannot tell sensors from sources, as the fine search can by the noise before the hits.
-    crossed_sensors = any(split.across_sensors for split in grouping.splits)
-    most_by_background = max(_by_background(fine, best), 0 if crossed_sensors else BY_BACKGROUND)
+        return _Found(hits, by_power)
+    # Only the fine search tells sensors from sources, so a rival must not follow the sensors more than it does.
+    found_sensors = any(split.across_sensors for split in splits)
+    limit = max(_by_background(fine, best), 0 if found_sensors else SENSOR_CORRELATION)
+
+    def follows_sensors(rival: Clustering) -> bool:
+        return _by_background(fine, rival) > limit
+
     if gaps >= clusters:
-        # Fine detail shows more groups than there are sources, so it follows the mountings or the distances too.
-        # Those hold on held-out hits as well as sources do, but they change the spectrum less.
+        # There are more fine groups than sources, so some are mountings or distances. Those separate as well as
+        # sources do, but change the spectrum less: take the clusters that explain most of its variance.
         whole = WholeSpectrum(hits.waveforms_v)
-        rivals = [
-            rival
-            for rival in (in_families(whole, clusters), broad)
-            if rival.sources == clusters and _by_background(fine, rival) <= most_by_background
-        ]
-        best = max([best, *rivals], key=whole.explained)
-    elif broad.count == clusters and not _is_clear(best):
-        is_better = broad.holds or broad.separation > max(best.separation, best.separation_in_pairs)
-        if is_better and not (crossed_sensors and _by_background(fine, broad) > most_by_background):
-            best = broad
-        # The fine search splits in two again and again, which goes wrong if three sources lie in a row.
-        if clusters > 2 and not best.holds:
-            distinct = WholeSpectrum(hits.waveforms_v).clustered(clusters)
-            if distinct.count == clusters and distinct.holds and distinct.separation > best.separation_in_pairs:
-                best = distinct if _by_background(fine, distinct) <= most_by_background else best
-    return _Found(hits, best, best.description is fine and any(split.by_background for split in grouping.splits))
+        rivals = [rival for rival in (in_families(whole, clusters), by_power) if rival.sources == clusters]
+        best = max([best, *filterfalse(follows_sensors, rivals)], key=whole.explained)
+    elif has_every_cluster and not _is_clear(best):
+        is_better = by_power.stands_apart or by_power.separation > max(best.separation, best.separation_in_pairs)
+        if is_better and not (found_sensors and follows_sensors(by_power)):
+            best = by_power
+        if (rival := _by_whole_spectrum(hits, best)) and not follows_sensors(rival):
+            best = rival
+    return _Found(hits, best, best.description is fine and any(split.by_background for split in splits))
+
+
+def _by_whole_spectrum(hits: Hits, best: Clustering) -> Clustering | None:
+    """Better clusters than `best`, if there are any. Splitting in two goes wrong when three sources lie in a row."""
+    if best.count <= 2 or best.stands_apart:
+        return None
+    rival = WholeSpectrum(hits.waveforms_v).clustered(best.count)
+    is_better = rival.count == best.count and rival.stands_apart and rival.separation > best.separation_in_pairs
+    return rival if is_better else None
 
 
 def _is_clear(clustering: Clustering) -> bool:
-    """Fine detail can sharpen a cut through one source into a gap, so there the search must be convinced as well."""
+    """Whether the clusters stand apart. Fine spectra can show a false gap, so their splits must be convincing too."""
     description = clustering.description
-    return clustering.holds and (
+    return clustering.stands_apart and (
         not isinstance(description, FineSpectra) or description.grouping(clustering.count).convincing
     )
 
 
 def _by_background(fine: FineSpectra, clustering: Clustering) -> float:
-    """How well the noise before the hits tells a cluster from the rest, which it can do for sensors but not sources."""
-    classes = clustering.classes[evenly(len(clustering.classes), len(fine.views))]
-    return max(background_correlation(fine.views, classes == index) for index in range(clustering.count))
+    """How well the noise before the hits tells any cluster from the rest. It can tell sensors, but not sources."""
+    classes = clustering.classes[evenly(len(clustering.classes), len(fine.search_features))]
+    return max(background_correlation(fine.search_features, classes == index) for index in range(clustering.count))
 
 
 def _families(hits: Hits) -> _Found:
-    """Only the two broad descriptions count families, as the fine one would also count the mountings."""
+    """Choose the number of clusters, by the two broad descriptions. The fine one would count mountings too."""
     fine, whole = FineSpectra(hits.waveforms_v), WholeSpectrum(hits.waveforms_v)
     power = PowerShares(hits.waveforms_v, fine.spectra)
-    # A mixture can sharpen a cut through one source into a gap, so it gets no more clusters than there are clear gaps.
+    # A Gaussian mixture can show a false gap in one source, so it gets no more clusters than the fine search finds.
     distinct = most_families(whole, fine.grouping(None).count)
     overlapping = most_families(power, MOST_CHOSEN_CLUSTERS)
     if overlapping and overlapping.families > (distinct.families if distinct else 1):
@@ -196,11 +211,11 @@ def _families(hits: Hits) -> _Found:
     if not distinct:
         return _Found(hits, whole.clustered(1))
     found = _best_description(hits, fine, distinct.families, power)
-    return found if found.clustering.holds else _Found(hits, distinct)
+    return found if found.clustering.stands_apart else _Found(hits, distinct)
 
 
 def _without_spikes(hits: Hits, clusters: int) -> tuple[Hits, FineSpectra] | None:
-    """Spikes may be a real source after all, so they go only if the other hits fill every cluster distinctly."""
+    """Leave out electrical spikes, but only if the other hits fill every cluster, as spikes may be a real source."""
     spikes = are_spikes(hits.waveforms_v)
     if not spikes.any() or (~spikes).sum() < FEWEST_IN_CLUSTER * clusters:
         return None
@@ -226,12 +241,12 @@ def _spike_notes(hits: Hits, nearest: Integers, names: list[str]) -> list[str]:
     ]
 
 
-def _quality(found: _Found, asked_for: int | None) -> Document:
+def _quality(found: _Found, asked_for: int | None) -> Quality:
     clustering, description = found.clustering, found.clustering.description
     stability = clustering.stability
-    figures = {"stability": round(float(stability.mean()), 4), "class_stability": stability.round(4).tolist()}
+    figures = Figures(stability=round(float(stability.mean()), 4), class_stability=stability.round(4).tolist())
     if len(stability) == 1:
-        return _quality_of_one_cluster(found.hits, asked_for) | figures
+        return _quality_of_one_cluster(found.hits, asked_for, figures)
     doubts = []
     if not _is_clear(clustering) or len(found.hits) < _HITS_PER_CLUSTER * clustering.count:
         doubts.append("there is no clear gap between some of the clusters, so they may be parts of one source")
@@ -251,10 +266,10 @@ def _quality(found: _Found, asked_for: int | None) -> Document:
             "so they may be different sensors or settings, not sources."
         )
     weakness = f" The result is weak: {'; and '.join(doubts)}." if doubts else ""
-    return {"weak": bool(doubts), "summary": summary + weakness, "capability": capability} | figures
+    return {"weak": bool(doubts), "summary": summary + weakness, "capability": capability, **figures, "limits": []}
 
 
-def _quality_of_one_cluster(hits: Hits, asked_for: int | None) -> Document:
+def _quality_of_one_cluster(hits: Hits, asked_for: int | None, figures: Figures) -> Quality:
     count, noise = len(hits), _look_like_noise(hits.waveforms_v)
     needed = max(2 * FEWEST_IN_CLUSTER, asked_for or 0)
     few = count < needed
@@ -275,11 +290,11 @@ def _quality_of_one_cluster(hits: Hits, asked_for: int | None) -> Document:
         "The model calls a hit unknown if it is unlike these. "
         "To divide them anyway, give the number of clusters; with labelled hits, teach the sources."
     ]
-    return {"weak": noise or few, "summary": summary, "capability": capability}
+    return {"weak": noise or few, "summary": summary, "capability": capability, **figures, "limits": []}
 
 
 def _look_like_noise(waveforms_v: Floats) -> bool:
-    """Nine records in ten are about as loud in each quarter."""
+    """Whether nine records in ten are about equally loud in each quarter of their length."""
     quarters = np.array_split(waveforms_v[evenly(len(waveforms_v), 1000)], 4, axis=1)
     levels_v = np.array([quarter.std(axis=1) for quarter in quarters])
     return bool(np.mean(levels_v.max(axis=0) < 1.5 * levels_v.min(axis=0)) >= 0.9)

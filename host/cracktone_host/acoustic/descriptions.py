@@ -1,4 +1,4 @@
-"""Three descriptions of a hit, from broad to fine, and the test on held-out hits that chooses between them.
+"""Three sets of features that describe a hit, each with its way of clustering, and their test on held-out hits.
 
 | Description | Sees | Suits |
 |---|---|---|
@@ -6,9 +6,8 @@
 | `WholeSpectrum` | The log spectrum, averaged over the hit | Distinct sources, at several mountings or distances |
 | `FineSpectra` | The log spectrum, early and late | Close sources, at one mounting |
 
-Each is clustered again without a fifth of the hits, five times over. The hits that were left out then show how far
-apart the clusters really are: noise that a search has fitted does not come back, and a cut through one source leaves
-no gap.
+Each clustering is tested by five-fold cross-validation. The held-out hits show no gap between clusters that only fit
+noise, or that cut through one source.
 """
 
 from abc import ABC, abstractmethod
@@ -22,18 +21,25 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from scipy.special import entr, softmax
 from sklearn.cluster import KMeans
+from sklearn.metrics import confusion_matrix
 
 from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.arrays import Floats, Integers
 from cracktone_host.acoustic.discriminant import Classes
-from cracktone_host.acoustic.framing import choose_spectra, power_spectra, whole_hit_spectra
-from cracktone_host.acoustic.grouping import FEWEST_IN_CLUSTER, STRAY, Grouping, KnownSplits, are_isolated, grouped
-from cracktone_host.acoustic.judging import LIGHT_RIDGE
+from cracktone_host.acoustic.features import choose_spectra, feature_changes, power_spectra, whole_hit_spectra
 from cracktone_host.acoustic.preparation import evenly
-from cracktone_host.acoustic.variations import feature_changes
-from cracktone_host.acoustic.views import views_of
+from cracktone_host.acoustic.split_search import (
+    FEWEST_IN_CLUSTER,
+    LIGHT_RIDGE,
+    OUTLIER,
+    Grouping,
+    KnownSplits,
+    are_outliers,
+    grouped,
+    search_features,
+)
 
-APART = 12**0.5
+_LEAST_SEPARATION = 12**0.5
 """The separation of the two halves of an even spread. Cutting one bell-shaped source in two gives less, about 2.7."""
 STABLE = 0.75
 """The stability from which Hennig counts a cluster as a real pattern."""
@@ -61,10 +67,10 @@ class Description(ABC):
 
     @abstractmethod
     def search(self, rows: Integers, clusters: int) -> Integers:
-        """The cluster of each of these hits, counted from 0, or `STRAY`."""
+        """The cluster of each of these hits, counted from 0, or `OUTLIER`."""
 
     def projection(self, classes: Classes, features: Floats) -> Floats:
-        """Into the space in which a hit belongs to the nearest centre. By default, a linear discriminant's."""
+        """The matrix into the space where a hit belongs to the nearest centre. By default, a linear discriminant."""
         ridge = LIGHT_RIDGE * features.var(axis=0).sum() / min(features.shape)
         return classes.projection(classes.within + ridge * np.eye(features.shape[1]))
 
@@ -85,7 +91,7 @@ class PowerShares(Description):
         bands = np.exp(-(((places[:, None] - middles) / spacing) ** 2))
         self._metric = np.vstack([np.zeros((self.spectra.levels, _POWER_BANDS)), bands])
         self._points = self.features @ self._metric
-        # Hits that repeat closely can part into clusters that differ less than one mounting does from the next.
+        # Held-out hits are augmented, so that clusters must differ by more than two mountings of the sensor do.
         (changes,) = feature_changes(waveforms_v, [self.spectra], most_hits=100)
         self.held_out_features = self.features + np.resize(changes - changes.mean(axis=0), self.features.shape)
 
@@ -113,23 +119,23 @@ class WholeSpectrum(Description):
     def explained(self, clustering: "Clustering") -> float:
         """How much of the variance of these spectra lies between the sources of any description's clustering."""
         classes = clustering.classes[evenly(len(clustering.classes), len(self.features))]
-        sources, shapes = clustering.owners[classes[classes != STRAY]], self.features[classes != STRAY]
+        sources, shapes = clustering.owners[classes[classes != OUTLIER]], self.features[classes != OUTLIER]
         shapes = shapes - shapes.mean(axis=1, keepdims=True)
         return float(1 - Classes.of(shapes, sources).within.trace() / shapes.var(axis=0).sum())
 
     @cached_property
-    def _isolated(self) -> np.ndarray:
-        return are_isolated(self.features)
+    def _outliers(self) -> np.ndarray:
+        return are_outliers(self.features)
 
     def search(self, rows: Integers, clusters: int) -> Integers:
-        classes, usual = np.full(len(rows), STRAY), ~self._isolated[rows]
+        classes, usual = np.full(len(rows), OUTLIER), ~self._outliers[rows]
         found = _shared_covariance_mixture(self.features[rows[usual]], clusters) if clusters > 1 else 0
         classes[usual] = _largest_first(found + np.zeros(usual.sum(), dtype=int))
         return classes
 
 
 class FineSpectra(Description):
-    """Repeated splitting in two, by the search in `splitting`."""
+    """Repeated splitting in two, by the search in `split_search`."""
 
     name = "their spectrum early and late in the hit"
     fold_hits = 400
@@ -137,27 +143,27 @@ class FineSpectra(Description):
     def __init__(self, waveforms_v: Floats) -> None:
         searched_v = waveforms_v[evenly(len(waveforms_v), _SEARCH_HITS)]
         super().__init__(searched_v, choose_spectra(waveforms_v))
-        self.views = views_of(searched_v, self.spectra)
+        self.search_features = search_features(searched_v, self.spectra)
         self._splits: KnownSplits = {}
 
     def grouping(self, clusters: int | None) -> Grouping:
-        """Of all the hits. With no number of clusters, they are split at every clear gap."""
-        return grouped(self.views, clusters, known=self._splits)
+        """Cluster all the hits. With `clusters` None, split them at every clear gap."""
+        return grouped(self.search_features, clusters, known=self._splits)
 
     def search(self, rows: Integers, clusters: int) -> Integers:
-        whole = len(rows) == len(self.views)
-        return (self.grouping(clusters) if whole else grouped(self.views.take(rows), clusters)).classes
+        whole = len(rows) == len(self.search_features)
+        return (self.grouping(clusters) if whole else grouped(self.search_features.take(rows), clusters)).classes
 
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
-    """The clusters that one description gave, and how they fare on held-out hits."""
+    """The clusters that one description gave, and how well they separate on held-out hits."""
 
     description: Description
     classes: Integers
-    """The cluster of each hit that the description holds, or `STRAY`."""
+    """The cluster of each hit that the description holds, or `OUTLIER`."""
     merged: bool = False
-    """Clusters that are not apart count as one source."""
+    """Whether clusters that do not stand apart count as one source."""
 
     @property
     def count(self) -> int:
@@ -177,12 +183,12 @@ class Clustering:
 
     @property
     def families(self) -> int:
-        """How many groups of clusters stand apart from each other."""
+        """How many families there are. A family is a set of clusters that do not stand apart from each other."""
         return int(self._families.max()) + 1
 
     @property
-    def holds(self) -> bool:
-        """Every source stands apart from every other."""
+    def stands_apart(self) -> bool:
+        """Whether every source is clearly separated from every other."""
         return self.families == self.sources
 
     @property
@@ -192,11 +198,11 @@ class Clustering:
 
     @property
     def separation_in_pairs(self) -> float:
-        """The same, with each pair of neighbours tested alone, so that one doubtful split does not upset the rest."""
+        """The same with each pair of neighbours tested alone, so that one poor split does not lower the rest."""
         means = Classes.of(self.description.features[self._members[0]], self._members[1]).means
         tree = minimum_spanning_tree(cdist(means, means)).tocoo()
         pairs = [
-            np.select([self.classes == one, self.classes == other], [0, 1], STRAY)
+            np.select([self.classes == one, self.classes == other], [0, 1], OUTLIER)
             for one, other in zip(tree.row, tree.col, strict=True)
         ]
         return _geometric_mean(np.array([Clustering(self.description, pair).separation for pair in pairs]))
@@ -209,7 +215,7 @@ class Clustering:
 
     @cached_property
     def _members(self) -> tuple[Integers, Integers]:
-        rows = np.flatnonzero(self.classes != STRAY)
+        rows = np.flatnonzero(self.classes != OUTLIER)
         return rows, self.classes[rows]
 
     @cached_property
@@ -217,7 +223,7 @@ class Clustering:
         separations, sizes = self._held_out[0], np.bincount(self._members[1])
         # Hedges and Olkin's standard error of a standardised difference.
         errors = np.sqrt(1 / sizes + 1 / sizes[:, None] + separations**2 / (2 * (sizes + sizes[:, None])))
-        return np.asarray(connected_components(separations - 2 * errors <= APART, directed=False)[1])
+        return np.asarray(connected_components(separations - 2 * errors <= _LEAST_SEPARATION, directed=False)[1])
 
     @cached_property
     def _held_out(self) -> tuple[Floats, Integers]:
@@ -246,22 +252,22 @@ class Clustering:
         found = description.search(rows[others], count)
         if found.max() + 1 < count:
             return np.zeros((held_out.sum(), count)), np.ones((count, count))
-        others, found = others[found != STRAY], found[found != STRAY]
+        others, found = others[found != OUTLIER], found[found != OUTLIER]
         fitted = Classes.of(description.features[rows[others]], found)
         projection = description.projection(fitted, description.features[rows[others]])
-        shared = np.bincount(classes[others] * count + found, minlength=count**2).reshape(count, count)
+        shared = confusion_matrix(classes[others], found, labels=np.arange(count))
         centres = fitted.means[linear_sum_assignment(shared, maximize=True)[1]] @ projection
         points = description.held_out_features[rows[held_out]] @ projection
         return cdist(points, centres, "sqeuclidean"), cdist(centres, centres, "sqeuclidean")
 
 
 def in_families(description: Description, families: int) -> Clustering:
-    """So many clusters or, if those do not stand apart, a few more that fall into that many families which do.
+    """Make this many clusters. If they do not stand apart, try one or two more that merge into as many families.
 
     A source that varies much more than the others would otherwise take two clusters, and leave two sources with one.
     """
     plain = description.clustered(families)
-    for clusters in () if plain.holds else (families + 1, families + 2):
+    for clusters in () if plain.stands_apart else (families + 1, families + 2):
         merged = Clustering(description, description.clustered(clusters).classes, merged=True)
         if merged.families == families and merged.stability.min() >= STABLE:
             return merged
@@ -273,7 +279,7 @@ def most_families(description: Description, most_clusters: int) -> Clustering | 
     best, most = None, 1
     for clusters in range(2, most_clusters + 1):
         found = Clustering(description, description.clustered(clusters).classes, merged=True)
-        large_enough = np.bincount(found.classes[found.classes != STRAY]).min() >= FEWEST_IN_CLUSTER
+        large_enough = np.bincount(found.classes[found.classes != OUTLIER]).min() >= FEWEST_IN_CLUSTER
         if large_enough and found.families > most and found.stability.min() >= STABLE:
             best, most = found, found.families
         elif clusters > (best.count if best else 1) + 1:
@@ -310,7 +316,7 @@ def _shared_covariance_mixture(features: Floats, clusters: int) -> Integers:
         weights = np.linalg.solve(unexplained, means)
         shares = softmax(weights @ whitened.T - 0.5 * (weights * means).sum(axis=2, keepdims=True), axis=1)
     likelihoods = -0.5 * np.linalg.slogdet(unexplained)[1] + entr(shares).sum(axis=(1, 2)) / count
-    # Mountings make tight clusters, and so likely ones, but they explain little of how the spectra vary.
+    # Clusters that follow the mountings are tight, so their likelihood is high, but they explain little variance.
     explained = ((shares @ centred) ** 2 / (shares.sum(axis=2, keepdims=True) + 1e-9)).sum(axis=(1, 2))
     likelihoods[explained < _LEAST_EXPLAINED * explained.max()] = -np.inf
     return np.asarray(shares[likelihoods.argmax()].argmax(axis=0))

@@ -1,11 +1,13 @@
-"""Tables from hits of known classes: a linear discriminant, and limits set on hits that it did not see."""
+"""A linear discriminant for hits of known classes, and its limits for `unknown`, set on held-out hits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar, cast
 
 import numpy as np
 import scipy.linalg
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
 from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.acoustic.tables import Tables
@@ -13,7 +15,8 @@ from cracktone_edge.arrays import Flags, Floats, Integers
 
 MAX_CLASSES = 64
 
-_VARIATIONS = 12
+_FOLDS = 7
+_USUAL_DIRECTIONS = 12
 """How many directions of usual variation the residual discounts, beside those between the classes."""
 _LEAST_VARIANCE = 1e-6
 _LEAST_RESIDUAL_NEPERS = 0.1
@@ -22,13 +25,20 @@ _LEAST_DISTANCE = 3.0
 _RADIUS_MARGIN = 3.0
 _RESIDUAL_MARGIN = 1.8
 _CLUSTER_MARGIN = 2.2
-"""Wider, as clusters are fitted without their strays and without variations."""
-_VARIED_MARGIN = 1.3
+"""Wider than for taught sources, as clusters are fitted without their outliers and without augmentation."""
+_AUGMENTED_MARGIN = 1.3
 _LEAST_MARGIN = 1.25
 _FEWEST_FOR_OWN_LIMIT = 8
 _NOISE_RECORDS = 48
 _NOISE_SAMPLES = 2**17
 _NOISE_NOVELTY = 1.05
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+def on_one_thread(function: _Function) -> _Function:
+    """Threads are slower on matrices this small, and their rounding would make a model depend on the core count."""
+    return cast(_Function, threadpool_limits.wrap(limits=1)(function))
 
 
 def scatter(rows: Floats) -> Floats:
@@ -37,10 +47,11 @@ def scatter(rows: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Classes:
+    """The mean of each class and the pooled covariance. `owners` lists the classes that are present."""
+
     owners: Integers
     means: Floats
     within: Floats
-    """The scatter of hits about their class's mean."""
 
     @classmethod
     def of(cls, features: Floats, classes: Integers) -> "Classes":
@@ -49,7 +60,7 @@ class Classes:
         return cls(owners, means, scatter(features - means[places]))
 
     def projection(self, nuisance: Floats) -> Floats:
-        """Onto the directions between the classes, in which the `nuisance` scatter has unit variance."""
+        """The matrix onto the directions between the classes, scaled so that `nuisance` has unit variance."""
         offsets = self.means - self.means.mean(axis=0)
         factor = scipy.linalg.cho_factor(nuisance + _LEAST_VARIANCE * np.eye(len(nuisance)))
         directions = scipy.linalg.cho_solve(factor, offsets.T)
@@ -68,16 +79,23 @@ class Classes:
         return np.where(self.owners[own] == classes, margins.min(axis=1), -1)
 
     def tables(self, spectra: Spectra, projection: Floats, usual: Floats) -> Tables:
-        """With limits of 1. `usual` is the scatter that is no novelty."""
+        """Tables whose limits are all 1. `usual` is the covariance of variation that must not count as novelty."""
         mean = self.means.mean(axis=0)
         size = len(mean)
-        rank = min(_VARIATIONS + len(self.means) - 1, size // 2)
+        rank = min(_USUAL_DIRECTIONS + len(self.means) - 1, size // 2)
         total = usual + scatter(self.means - mean) + _LEAST_VARIANCE * np.eye(size)
         variances, directions = scipy.linalg.eigh(total, subset_by_index=[size - rank - 1, size - 1])
         # A usual direction is discounted, not ignored: a hit far enough along it is still novel.
         basis = directions[:, 1:] * np.sqrt(1 - variances[0] / variances[1:])
         ones = np.ones(len(self.means))
         return Tables(spectra, mean, projection, (self.means - mean) @ projection, self.owners, ones, basis, ones)
+
+
+def folds_of(classes: Integers, units: Integers | None = None) -> list[Flags]:
+    """A mask for each stratified fold. Hits that have the same number in `units` stay in one fold."""
+    _, firsts, members = np.unique(np.arange(len(classes)) if units is None else units, True, True)
+    places = np.argsort(np.argsort(classes[firsts], kind="stable"))
+    return [places[members] % _FOLDS == fold for fold in range(min(_FOLDS, len(firsts)))]
 
 
 def with_limits(
@@ -93,26 +111,26 @@ def with_limits(
     The hits must stay inside them when `changes` are added to their features.
     """
 
-    def reaches(hits: Floats) -> tuple[Floats, Floats]:
+    def spreads(hits: Floats) -> tuple[Floats, Floats]:
         distances, residuals = np.empty(len(hits)), np.empty(len(hits))
         for other, fold in zip(others, folds, strict=True):
             _, distances[fold], residuals[fold] = other.nearest(hits[fold])
-        return _reaches(distances, classes, tables.owners), _reaches(residuals, classes, tables.owners)
+        return _spreads(distances, classes, tables.owners), _spreads(residuals, classes, tables.owners)
 
-    distances, residuals = reaches(features)
+    distances, residuals = spreads(features)
     if changes is None:
         limits = _CLUSTER_MARGIN * residuals
     else:
-        changed_distances, changed_residuals = reaches(features + np.resize(changes, features.shape))
+        changed_distances, changed_residuals = spreads(features + np.resize(changes, features.shape))
         distances = np.maximum(distances, changed_distances)
-        limits = np.maximum(_RESIDUAL_MARGIN * residuals, _VARIED_MARGIN * changed_residuals)
+        limits = np.maximum(_RESIDUAL_MARGIN * residuals, _AUGMENTED_MARGIN * changed_residuals)
     limits = limits.clip(_LEAST_RESIDUAL_NEPERS * np.sqrt(features.shape[1]))
     radii = _RADIUS_MARGIN * distances.clip(_LEAST_DISTANCE)
-    return _closed_to_noise(replace(tables, radii=radii, residual_limits=limits), distances, residuals)
+    return _rejecting_noise(replace(tables, radii=radii, residual_limits=limits), distances, residuals)
 
 
-def _closed_to_noise(tables: Tables, distances: Floats, residuals: Floats) -> Tables:
-    """Faint hits differ so little from noise that the usual margins would give it a source. Narrow them if that helps.
+def _rejecting_noise(tables: Tables, distances: Floats, residuals: Floats) -> Tables:
+    """Narrow the limits until white noise is unknown, as it can lie within the usual limits of faint hits.
 
     `distances` and `residuals` are how far most hits of each class lie.
     """
@@ -136,8 +154,8 @@ def _closed_to_noise(tables: Tables, distances: Floats, residuals: Floats) -> Ta
     return trials[-1] if np.median(novelties[-1]) > 1 else tables
 
 
-def _reaches(squares: Floats, classes: Integers, owners: Integers) -> Floats:
-    """How far most hits of each class lie, in a way that a few strays cannot inflate."""
+def _spreads(squares: Floats, classes: Integers, owners: Integers) -> Floats:
+    """How far most hits of each class lie, by a measure that a few outliers cannot inflate."""
     sizes = np.sqrt(squares.clip(0))
     own = [sizes[classes == owner] for owner in owners]
     samples = [values if len(values) >= _FEWEST_FOR_OWN_LIMIT else sizes for values in own]

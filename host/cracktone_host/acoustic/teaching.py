@@ -1,22 +1,28 @@
 """`ae teach`: named sources learned from labelled reference hits."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from scipy.spatial.distance import cdist
+from sklearn.metrics import confusion_matrix
 
 from cracktone_edge.acoustic.hits import Hits
-from cracktone_edge.arrays import Flags, Integers
+from cracktone_edge.acoustic.spectra import Spectra
+from cracktone_edge.acoustic.tables import Tables
+from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_edge.errors import InputError
-from cracktone_edge.model import Document, check_classes
+from cracktone_edge.model import Quality, check_classes
 from cracktone_host.acoustic.assembly import assemble
-from cracktone_host.acoustic.board_window import training_window
-from cracktone_host.acoustic.discriminant import MAX_CLASSES
-from cracktone_host.acoustic.folds import HeldOut, folds_of, validation_units
-from cracktone_host.acoustic.framing import choose_spectra
-from cracktone_host.acoustic.hardening import framings, hardened
-from cracktone_host.acoustic.preparation import check_hits, training_hits, without_self_tests
+from cracktone_host.acoustic.discriminant import MAX_CLASSES, Classes, folds_of, on_one_thread, scatter, with_limits
+from cracktone_host.acoustic.features import choose_spectra, feature_changes, whole_hit_spectra
+from cracktone_host.acoustic.preparation import check_hits, evenly, training_hits, training_window, without_self_tests
+from cracktone_host.acoustic.split_search import OUTLIER, grouped, search_features
 from cracktone_host.trained import TrainedModel
+
+HeldOut = Literal["groups", "families", "hits"]
 
 _FEWEST_HITS = 3
 _WEAK_ACCURACY = 0.8
@@ -28,11 +34,11 @@ _SCOPE: dict[HeldOut, str] = {
 }
 _HELD_OUT: dict[HeldOut, str] = {
     "groups": "Whole groups (mountings or files) were held out in turn, and every setting was chosen without them.",
-    "families": "The sources fall into families of alike hits, as they would over several mountings. "
-    "Whole families were held out in turn, and every setting was chosen without them. Families only guess at the "
-    "mountings, so the figure may be too high; give each mounting its own file, or the archive `groups`.",
+    "families": "The sources fall into families of similar hits, as they would over several mountings. "
+    "Whole families were held out in turn, and every setting was chosen without them. Families are only a guess at the "
+    "mountings, so the figure may be too high; give each mounting its own file, or add `groups` to the archive.",
     "hits": "Hits were held out in turn, and every setting was chosen without them. They share a mounting with the "
-    "training hits. To measure a remounted sensor, give each mounting its own file, or the archive `groups`.",
+    "training hits. To measure a remounted sensor, give each mounting its own file, or add `groups` to the archive.",
 }
 
 
@@ -48,14 +54,25 @@ def teach_sources(
     return teach(hits, pool_channels=True, simulated=simulated)
 
 
-# Threads only slow matrices this small, and their rounding would make the model depend on the number of cores.
-@threadpool_limits.wrap(limits=1)  # type: ignore[untyped-decorator]
+@on_one_thread
 def teach(hits: Hits, *, pool_channels: bool = False, simulated: bool = False) -> TrainedModel:
-    """A linear discriminant, made as tough against changes of mounting as held-out hits allow."""
+    """Learn named sources from labelled hits, by a linear discriminant that tolerates a remounted sensor.
+
+    Args:
+        hits: With `labels`, and with `groups` if they come from several mountings. Unusable hits are left out.
+        pool_channels: Accept hits from several channels.
+        simulated: Say in the model that its hits were simulated.
+
+    Returns:
+        The model. Its `document["quality"]` has the cross-validated accuracy, and says whether it is weak.
+
+    Raises:
+        InputError: The hits have no labels, there are fewer than 2 sources, or a source has fewer than 3 usable hits.
+    """
     check_hits(hits, pool_channels)
     if hits.labels is None:
         raise InputError(
-            "the hits have no labels: put each source's files in a folder of its name, or give the archive `labels`"
+            "the hits have no labels: put each source's files in a folder of its name, or add `labels` to the archive"
         )
     names = np.unique(hits.labels)
     check_classes(names.tolist())
@@ -64,17 +81,17 @@ def teach(hits: Hits, *, pool_channels: bool = False, simulated: bool = False) -
     classes = np.searchsorted(names, hits.labels)
     _check_counts(names.tolist(), np.bincount(classes, minlength=len(names)))
 
-    choices = framings(hits.waveforms_v, choose_spectra(hits.waveforms_v))
-    units, held_out = validation_units(hits, classes, choices[0].spectra, choices[0].features)
-    fit = partial(hardened, choices, classes=classes, units=units, held_out=held_out)
+    candidates = _candidates(hits.waveforms_v, choose_spectra(hits.waveforms_v))
+    units, held_out = _validation_units(hits, classes, candidates[0].spectra, candidates[0].features)
+    fit = partial(_fit, candidates, classes=classes, units=units, held_out=held_out)
 
     nearest, novelty = np.empty(len(hits), dtype=int), np.empty(len(hits))
     for fold in folds_of(classes, units):
-        framed, tables = fit(~fold)
-        nearest[fold], novelty[fold] = tables.place(framed.features[fold])
+        candidate, tables = fit(~fold)
+        nearest[fold], novelty[fold] = tables.place(candidate.features[fold])
     quality = _quality(classes, nearest, novelty <= 1, held_out)
-    framed, tables = fit(np.ones(len(hits), dtype=bool))
-    return assemble("taught", hits, framed.features, tables, names.tolist(), quality, simulated)
+    candidate, tables = fit(np.ones(len(hits), dtype=bool))
+    return assemble("taught", hits, candidate.features, tables, names.tolist(), quality, simulated)
 
 
 def _check_counts(names: list[str], counts: Integers) -> None:
@@ -85,10 +102,9 @@ def _check_counts(names: list[str], counts: Integers) -> None:
             raise InputError(f'"{name}" has {count} usable hits; a source needs {_FEWEST_HITS}, and 20 or more is best')
 
 
-def _quality(classes: Integers, nearest: Integers, known: Flags, held_out: HeldOut) -> Document:
+def _quality(classes: Integers, nearest: Integers, known: Flags, held_out: HeldOut) -> Quality:
     count = int(classes.max()) + 1
-    confusion = np.zeros((count, count + 1), dtype=int)
-    np.add.at(confusion, (classes, np.where(known, nearest, count)), 1)
+    confusion = confusion_matrix(classes, np.where(known, nearest, count), labels=np.arange(count + 1))[:count]
     recall = confusion.diagonal() / confusion.sum(axis=1)
     accuracy, unknown_share = float(confusion.trace() / len(classes)), float(1 - known.mean())
     weak = bool(accuracy < _WEAK_ACCURACY or recall.min() < _WEAK_RECALL)
@@ -100,6 +116,7 @@ def _quality(classes: Integers, nearest: Integers, known: Flags, held_out: HeldO
         "weak": weak,
         "summary": summary + " The result is weak: some sources are often mistaken or unknown." * weak,
         "capability": [_HELD_OUT[held_out]],
+        "limits": [],
         "accuracy": accuracy,
         "nearest_accuracy": float((nearest == classes).mean()),
         "unknown_share": unknown_share,
@@ -107,3 +124,119 @@ def _quality(classes: Integers, nearest: Integers, known: Flags, held_out: HeldO
         "class_recall": recall.round(4).tolist(),
         "confusion": confusion.tolist(),
     }
+
+
+# Validation that keeps the hits of one mounting together.
+
+_SEARCH_HITS = 300
+_FEWEST_FAMILIES = 3
+_FEWEST_IN_FAMILY = 3
+
+
+def _validation_units(hits: Hits, classes: Integers, spectra: Spectra, features: Floats) -> tuple[Integers, HeldOut]:
+    """Number the hits, so that those with one number are held out together, and say what the numbers stand for.
+
+    They are the hits' groups, or else families of similar hits, which are taken for mountings. Holding out single hits
+    would only test how well the model remembers each mounting.
+    """
+    sources = [np.flatnonzero(classes == index) for index in np.unique(classes)]
+    # Copies of a hit lie side by side in training order, and stay together.
+    units = -1 - np.diff(features, axis=0, prepend=np.nan).any(axis=1).cumsum()
+    if hits.groups is not None:
+        groups = np.unique(hits.groups, return_inverse=True)[1]
+        splittable = [rows for rows in sources if 1 < len(np.unique(groups[rows])) < len(rows)]
+        for rows in splittable:
+            units[rows] = groups[rows]
+        if splittable:
+            return units, "groups" if len(splittable) == len(sources) else "hits"
+    families, divided = units.copy(), 0
+    for rows in sources:
+        sample = rows[evenly(len(rows), _SEARCH_HITS)]
+        grouping = grouped(search_features(hits.waveforms_v[sample], spectra), None, _FEWEST_IN_FAMILY)
+        if grouping.count >= _FEWEST_FAMILIES:
+            placed = grouping.classes != OUTLIER
+            nearest = cdist(features[rows], features[sample[placed]]).argmin(axis=1)
+            families[rows] = max(families.max(), -1) + 1 + grouping.classes[placed][nearest]
+            divided += 1
+    return (families, "families") if 2 * divided >= len(sources) else (units, "hits")
+
+
+# Choosing how far the model relies on fine detail, which changes when the sensor is remounted.
+
+_REGULARISATIONS = ((0.03, 0.05), (0.3, 0.2), (1.5, 0.6))
+"""From weak to strong: the weight of augmentation, and shrinkage as a multiple of the variance within sources."""
+_ERROR_ALLOWED_PER_STEP = {"hits": 0.003, "groups": 0.02, "families": 0.1}
+"""The held-out error accepted for each step of stronger regularisation. It is larger if the hits come from several
+mountings, as the sensor will be mounted again, and largest if those mountings were only guessed."""
+_SOFTNESS = 0.15
+_FAILING_ERROR = 0.04
+"""The held-out error from which fine detail counts as failing at other mountings."""
+_EXTRA_FRAME_COST = 0.002
+"""The held-out accuracy that one more frame must bring to be allowed its time."""
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """The hits' features under one choice of frames, and how augmentation changes them."""
+
+    spectra: Spectra
+    features: Floats
+    changes: Floats
+    change_scatter: Floats
+
+    def nuisance(self, part: Classes, setting: tuple[float, float]) -> Floats:
+        weight, shrinkage = setting
+        size = len(part.within)
+        return np.asarray(
+            part.within + weight * self.change_scatter + shrinkage * part.within.trace() / size * np.eye(size)
+        )
+
+
+def _candidates(waveforms_v: Floats, spectra: Spectra) -> list[_Candidate]:
+    """The usual frames, the same with one more for the hit's tail, and one spectrum for the whole hit."""
+    candidates = [spectra, replace(spectra, slice_frames=(*spectra.slice_frames, 1)), whole_hit_spectra(waveforms_v)]
+    return [
+        _Candidate(choice, choice.features(waveforms_v).astype(np.float64), changes, scatter(changes))
+        for choice, changes in zip(candidates, feature_changes(waveforms_v, candidates), strict=True)
+    ]
+
+
+def _fit(
+    candidates: Sequence[_Candidate], rows: Flags, classes: Integers, units: Integers, held_out: HeldOut
+) -> tuple[_Candidate, Tables]:
+    """Choose the features and the regularisation by cross-validation within `rows`, and fit tables on those rows."""
+    classes, units = classes[rows], units[rows]
+    divisible = all(len(np.unique(units[classes == owner])) > 1 for owner in np.unique(classes))
+    folds = folds_of(classes, units if divisible else None)
+    fits, errors = [], np.empty((len(candidates), len(_REGULARISATIONS)))
+    for place, candidate in enumerate(candidates):
+        features = candidate.features[rows]
+        fits.append([Classes.of(features[~fold], classes[~fold]) for fold in folds])
+        for step, setting in enumerate(_REGULARISATIONS):
+            margins = [
+                part.margins(candidate.nuisance(part, setting), features[fold], classes[fold])
+                for part, fold in zip(fits[place], folds, strict=True)
+            ]
+            # Near misses count in part, which steadies the choice when there are few hits.
+            errors[place, step] = np.mean(0.5 - 0.5 * np.tanh(np.concatenate(margins) / _SOFTNESS))
+    # If fine detail already fails between these mountings, it will do worse at new ones. The whole-hit spectrum
+    # (the last candidate) then wins if it is nearly as good.
+    failing = held_out != "hits" and errors[0, 0] > _FAILING_ERROR
+    allowed = _ERROR_ALLOWED_PER_STEP["hits" if held_out == "groups" and not failing else held_out]
+    costs = (
+        errors - allowed * np.arange(len(_REGULARISATIONS)) + _EXTRA_FRAME_COST * np.arange(len(candidates))[:, None]
+    )
+    whole_hit_wins = errors[-1].min() < errors[:-1].min() + (_FAILING_ERROR if failing else -_EXTRA_FRAME_COST)
+    costs[slice(-1) if whole_hit_wins else -1] = np.inf
+    place, step = divmod(int(costs.argmin()), len(_REGULARISATIONS))
+    candidate, parts, setting = candidates[place], fits[place], _REGULARISATIONS[step]
+    features = candidate.features[rows]
+    whole, *others = (
+        part.tables(
+            candidate.spectra,
+            part.projection(candidate.nuisance(part, setting)),
+            part.within + candidate.change_scatter,
+        )
+        for part in [Classes.of(features, classes), *parts]
+    )
+    return candidate, with_limits(whole, others, folds, features, classes, candidate.changes)

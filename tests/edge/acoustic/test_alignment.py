@@ -9,7 +9,7 @@ from cracktone_edge import InputError, load_model
 from cracktone_edge.acoustic.alignment import ModelWindow, arming_window, fit_hits, model_window, typical_onset
 from cracktone_edge.acoustic.hits import Hits, Window
 from cracktone_edge.acoustic.screening import faults
-from cracktone_edge.live.judging import judge_hits
+from cracktone_edge.live.listener import judge_hits
 from cracktone_edge.model import build_model
 from cracktone_edge.readers import read_hits
 from tests.edge.readers.writing import bursts

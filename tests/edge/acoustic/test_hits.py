@@ -42,7 +42,7 @@ def test_a_value_that_does_not_fit_is_named(name, value):
 
 def test_a_model_aligns_hits_and_sees_clipping_past_its_window():
     model = load_model("simulated-plate")
-    waveforms_v, labels = plate_waves.labelled_hits(4, seed=5)
+    waveforms_v, _ = plate_waves.labelled_hits(4, seed=5)
     lead = plate_waves.PRETRIGGER_SAMPLES
     longer_v = np.hstack([waveforms_v[:, :100], waveforms_v, waveforms_v[:, :100]])
     longer_v[0, -60:-30] = 2 * longer_v[0].max()

@@ -3,8 +3,12 @@ import json
 import numpy as np
 import pytest
 
+from cracktone_bridge.sim import plate_waves
 from cracktone_bridge.sim.plate_waves import labelled_hits
-from cracktone_edge import load_model
+from cracktone_edge import InputError, load_model
+from cracktone_host.acoustic.clustering import train, train_clusters
+from cracktone_host.acoustic.report import write_report
+from cracktone_host.acoustic.teaching import teach, teach_sources
 from tests.support import cracktone
 
 WAVEFORMS_V, LABELS = labelled_hits(30)
@@ -48,3 +52,16 @@ def test_teach_says_how_it_was_validated(archive, tmp_path):
 
 def test_a_shipped_model_is_not_renamed_in_place():
     assert "-o" in cracktone("ae", "name", "simulated-plate", "fretting=x", succeeds=False).stderr
+
+
+@pytest.mark.parametrize("function", [train, train_clusters, teach, teach_sources])
+def test_training_on_an_array_says_what_to_use(function):
+    with pytest.raises(InputError, match=r"Hits\(waveforms_v, sample_rate_hz\).*HitClusterer"):
+        function(np.ones((20, 1024)))
+
+
+def test_a_report_warns_of_the_window_once_for_all_channels(tmp_path, caplog):
+    waveforms_v = np.pad(plate_waves.labelled_hits(12)[0], ((0, 0), (0, 4000)))
+    np.savez(tmp_path / "test.npz", waveforms=waveforms_v, sample_rate=10e6, channels=np.arange(12) % 3 + 1)
+    write_report(tmp_path / "test.npz", tmp_path / "report")
+    assert caplog.text.count("The reference board cannot capture") == 1

@@ -21,10 +21,9 @@ from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.paper_features import extract
 from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.model import ENGINES, model_folder
+from cracktone_host.acoustic.assembly import feature_model, renamed
 from cracktone_host.acoustic.clustering import train
 from cracktone_host.acoustic.discriminant import Classes
-from cracktone_host.acoustic.feature_model import feature_model
-from cracktone_host.acoustic.naming import renamed
 from tests.host.acoustic.recordings import ANGLES, breaks, events, tension
 from tests.support import compile_c, cracktone
 

@@ -6,7 +6,7 @@ import pytest
 from cracktone_bridge.sim import plate_waves
 from cracktone_edge import InputError
 from cracktone_edge.acoustic.hits import Hits
-from cracktone_host.acoustic.folds import folds_of
+from cracktone_host.acoustic.discriminant import folds_of
 from cracktone_host.acoustic.teaching import teach
 from tests.host.acoustic.recordings import ANGLES, breaks, echoes, plate
 

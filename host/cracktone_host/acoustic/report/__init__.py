@@ -62,7 +62,7 @@ def write_report(
     paths = [Path(data)] if isinstance(data, str | PathLike) else [Path(path) for path in data]
     folder, load_path = Path(folder), None if load is None else Path(load)
     if model is not None and (clusters is not None or save_model):
-        raise InputError("--model brings its own clusters, so it goes with neither --clusters nor --save-model")
+        raise InputError("--model already has its clusters, so it goes with neither --clusters nor --save-model")
     if load_offset_s is not None and (load is None or not abs(load_offset_s) < float("inf")):
         raise InputError("--load-offset takes a number of seconds, and needs the test machine's log in --load")
     _check_folder(folder, paths, save_model)
@@ -97,15 +97,9 @@ def write_report(
 
 
 def _check_folder(folder: Path, paths: Sequence[Path], save_model: bool) -> None:
-    """Refuse before the work, not after it."""
+    """Refuse an output folder in which the report would overwrite something, before any work is done."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; give the name of a folder to write")
-    for path in paths:
-        if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
-            raise InputError(
-                f"{folder}: lies inside the data folder {path}, where {TABLE_NAME} would be read as data next time; "
-                "write the report beside that folder instead"
-            )
     page = folder / PAGE_NAME
     is_a_report = False
     if page.is_file():

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cracktone_edge.acoustic.hit_table import HitTable
 from cracktone_edge.readers.options import ReadOptions
-from cracktone_edge.spreadsheet import csv_text
+from cracktone_edge.spreadsheet import csv_lines, csv_text, number_column, text_column
 from cracktone_host.acoustic.report.labelling import Labelling
 from cracktone_host.acoustic.report.load import LoadFinding
 
@@ -57,26 +57,8 @@ class Analysis:
         """`hits.csv`, in pieces. A value that is not known is an empty cell."""
         columns = self.columns()
         yield csv_text([list(columns)])
-        forms = [
-            "%s" if values.dtype == object else "%d" if values.dtype.kind in "iu" else "%.7g"
-            for values in columns.values()
-        ]
-        forms[0] = "%.7f"
-        forms = ["%.10g" if name in self.table.parametrics else form for name, form in zip(columns, forms, strict=True)]
+        forms = dict.fromkeys(columns, "%.7g") | dict.fromkeys(self.table.parametrics, "%.10g")
+        forms |= {"time_s": "%.7f", "channel": "%d", "event": "%d", "hit": "%d"}
         for start in range(0, len(self.table), _CSV_ROWS_AT_ONCE):
-            yield _csv_rows([values[start : start + _CSV_ROWS_AT_ONCE] for values in columns.values()], forms)
-
-
-def _csv_rows(columns: Sequence[NDArray[Any]], forms: Sequence[str]) -> str:
-    """One format for a whole row takes a third of the time of one for each cell."""
-    cells, row_forms = [], []
-    for values, form in zip(columns, forms, strict=True):
-        column = values.tolist()
-        if values.dtype == object:
-            written = {text: csv_text([[text]]).removesuffix("\n") if text else "" for text in set(column)}
-            column = list(map(written.__getitem__, column))
-        elif values.dtype.kind == "f" and np.isnan(values).any():
-            column, form = [form % value if value == value else "" for value in column], "%s"
-        cells.append(column)
-        row_forms.append(form)
-    return "".join(map((",".join(row_forms) + "\n").__mod__, zip(*cells, strict=True)))
+            parts = [(values[start : start + _CSV_ROWS_AT_ONCE], forms[name]) for name, values in columns.items()]
+            yield csv_lines([text_column(v) if v.dtype == object else number_column(v, form) for v, form in parts])

@@ -26,12 +26,13 @@ _LOAD_COLOUR = "#333333"
 _WIDTH_IN = 9.0
 _DOTS_PER_INCH = 150
 _LEGEND_CHARACTERS = 130
+_LEGEND_STYLE = {"frameon": False, "fontsize": 9, "handletextpad": 0.3, "columnspacing": 1.2}
 _SCATTER_CELLS = (260, 150)
 _CURVE_STEPS = 600
 _ENVELOPE_STEPS = 80
 _DWELL_SAMPLES = 20_000
 _LOG_SCALE_RATIO = 30
-_STRAY_SHARE = 0.02
+_MINOR_SHARE = 0.02
 
 
 class Series(NamedTuple):
@@ -50,8 +51,8 @@ def numbered_series(name: str, rows: Integers, number: int) -> Series:
 
 
 @dataclass(frozen=True)
-class Course:
-    """What the hits are drawn against."""
+class Timeline:
+    """The times and the load that the hits are plotted against."""
 
     times_s: Floats | None
     """None where the files give no times, and the hits' order stands in for them."""
@@ -71,7 +72,7 @@ def in_display_unit(load: Load) -> Load:
     return replace(load, unit="kN", at_hits=load.at_hits / 1000, history=load.history / 1000)
 
 
-def amplitude_figure(course: Course, series: Sequence[Series], amplitudes_db: Floats) -> Figure:
+def amplitude_figure(timeline: Timeline, series: Sequence[Series], amplitudes_db: Floats) -> Figure:
     """A point for each hit. Where points would cover each other, one of them, taken at random, stands for all."""
     size = float(np.clip(9 - 1.9 * np.log10(sum(len(part.rows) for part in series)), 1.6, 4.5))
 
@@ -87,14 +88,14 @@ def amplitude_figure(course: Course, series: Sequence[Series], amplitudes_db: Fl
             own_size, edge = (size + 1.5, 0.8) if part.marker in "x*" else (size, 0)
             axes.plot(x[own], amplitudes_db[own], part.marker, color=part.colour, ms=own_size, mew=edge)
 
-    return _against_time_and_load(course, series, "Amplitude (dB)", draw)
+    return _against_time_and_load(timeline, series, "Amplitude (dB)", draw)
 
 
-def rate_figure(course: Course, series: Sequence[Series]) -> Figure:
-    """Hits a second, stacked. Against load, the hits in a band of load over the time that was spent in it."""
+def rate_figure(timeline: Timeline, series: Sequence[Series]) -> Figure:
+    """The stacked hit rate. Against load, it is the hits in each band of load divided by the time spent there."""
     rows = np.concatenate([part.rows for part in series])
     bins = int(np.clip(2 * np.sqrt(len(rows)), 10, 100))
-    only_counts = course.load is not None and not course.load.is_known_between_hits
+    only_counts = timeline.load is not None and not timeline.load.is_known_between_hits
 
     def draw(axes: Axes, x: Floats, against_load: bool) -> None:
         known = x[rows][np.isfinite(x[rows])]
@@ -102,8 +103,8 @@ def rate_figure(course: Course, series: Sequence[Series]) -> Figure:
             return
         edges = _round_edges(known.min(), known.max(), bins)
         spent_s = np.diff(edges)
-        if against_load and course.load:
-            spent_s = np.ones(len(spent_s)) if only_counts else _time_at_load_s(course.load, edges)
+        if against_load and timeline.load:
+            spent_s = np.ones(len(spent_s)) if only_counts else _time_at_load_s(timeline.load, edges)
         floor = np.zeros(len(spent_s))
         for part in series:
             counts = np.histogram(x[part.rows], len(spent_s), (edges[0], edges[-1]))[0]
@@ -111,27 +112,27 @@ def rate_figure(course: Course, series: Sequence[Series]) -> Figure:
             axes.stairs(top, edges, baseline=floor, fill=True, color=part.colour, lw=0)
             floor = top
 
-    figure = _against_time_and_load(course, series, "Hit rate (1/s)", draw, from_zero=True, one_scale=not only_counts)
+    figure = _against_time_and_load(timeline, series, "Hit rate (1/s)", draw, from_zero=True, one_scale=not only_counts)
     if only_counts:
         figure.axes[1].set_title("Hits in each band", y=0.88, fontsize=9)
     return figure
 
 
-def cumulative_figure(course: Course, series: Sequence[Series], weights: Floats | None, title: str) -> Figure:
+def cumulative_figure(timeline: Timeline, series: Sequence[Series], weights: Floats | None, title: str) -> Figure:
     """The running total of `weights`, or of hits.
 
     Against load it follows the test, so a hold is a vertical line. Under a cyclic load it is the total up to each load.
     """
-    weights_or_ones = np.ones(len(course.plotted)) if weights is None else np.nan_to_num(weights)
+    weights_or_ones = np.ones(len(timeline.plotted)) if weights is None else np.nan_to_num(weights)
     totals = [np.cumsum(weights_or_ones[part.rows]) for part in series]
     all_rows = np.concatenate([part.rows for part in series])
     # A few stray hits with next to no energy are no reason for a logarithmic scale.
-    ends = [total[-1] for total in totals if len(total) > _STRAY_SHARE * len(all_rows) and total[-1] > 0]
+    ends = [total[-1] for total in totals if len(total) > _MINOR_SHARE * len(all_rows) and total[-1] > 0]
     highest = max(total[-1] for total in totals)
     is_logarithmic = weights is not None and bool(ends) and highest > _LOG_SCALE_RATIO * min(ends)
 
     def draw(axes: Axes, x: Floats, against_load: bool) -> None:
-        if against_load and course.load and course.load.is_cyclic:
+        if against_load and timeline.load and timeline.load.is_cyclic:
             edges = np.linspace(np.nanmin(x), np.nanmax(x), _CURVE_STEPS + 1)
             for part in series:
                 sums = np.histogram(
@@ -154,7 +155,7 @@ def cumulative_figure(course: Course, series: Sequence[Series], weights: Floats 
                 rows, y = np.r_[rows[0], rows], np.r_[0, y]
             axes.plot(x[rows], y, color=part.colour, lw=1.5, drawstyle="steps-post")
 
-    figure = _against_time_and_load(course, series, title, draw, from_zero=not is_logarithmic, whole=weights is None)
+    figure = _against_time_and_load(timeline, series, title, draw, from_zero=not is_logarithmic, whole=weights is None)
     if is_logarithmic:
         figure.axes[0].set_yscale("log")
         figure.axes[0].set_ylim(max(min(ends) / 300, highest / 1e7), highest * 2)
@@ -196,17 +197,8 @@ def portrait_figure(portraits: Sequence[tuple[Series, Portrait]]) -> Figure:
     columns = 1 + max(len(portrait.typical_hits) for _, portrait in portraits)
     height_in = 0.55 + 1.6 * len(portraits)
     figure = Figure(figsize=(_WIDTH_IN, height_in), dpi=_DOTS_PER_INCH)
-    grid = figure.add_gridspec(
-        len(portraits),
-        columns,
-        width_ratios=[1.5] + [1] * (columns - 1),
-        left=0.08,
-        right=0.985,
-        top=1 - 0.3 / height_in,
-        bottom=0.55 / height_in,
-        wspace=0.36,
-        hspace=0.5,
-    )
+    grid = figure.add_gridspec(len(portraits), columns, width_ratios=[1.5] + [1] * (columns - 1))
+    grid.update(left=0.08, right=0.985, top=1 - 0.3 / height_in, bottom=0.55 / height_in, wspace=0.36, hspace=0.5)
     lowest_db = max(-60, min(np.percentile(portrait.spectrum_db[1], 5) for _, portrait in portraits) - 5)
     highest_db = max(portrait.spectrum_db[2].max() for _, portrait in portraits) + 2
     for row, (part, portrait) in enumerate(portraits):
@@ -232,7 +224,7 @@ def portrait_figure(portraits: Sequence[tuple[Series, Portrait]]) -> Figure:
 
 
 def _against_time_and_load(
-    course: Course,
+    timeline: Timeline,
     series: Sequence[Series],
     title: str,
     draw: Callable[[Axes, Floats, bool], None],
@@ -241,9 +233,9 @@ def _against_time_and_load(
     whole: bool = False,
     one_scale: bool = True,
 ) -> Figure:
-    """One quantity against time, with the load's course over it, and beside that against load."""
-    load = course.load
-    has_history = load is not None and course.times_s is not None
+    """One quantity against time, with the load's history over it, and beside that against load."""
+    load = timeline.load
+    has_history = load is not None and timeline.times_s is not None
     figure, panels = _figure(
         series, columns=2 if load else 1, gap_in=1.05 if one_scale else 1.35, load=load if has_history else None
     )
@@ -254,10 +246,10 @@ def _against_time_and_load(
             panels[1].tick_params(labelleft=False)
         draw(panels[1], load.at_hits, True)
         panels[1].set_xlabel(_shortened(load.title))
-        panels[1].set_xlim(_padded(load.at_hits[course.plotted], load.history))
-    draw(over_time, course.progress, False)
-    over_time.set(xlabel="Hit, in the order read" if course.times_s is None else "Time (s)", ylabel=title)
-    over_time.set_xlim(_padded(course.progress[course.plotted]))
+        panels[1].set_xlim(_padded(load.at_hits[timeline.plotted], load.history))
+    draw(over_time, timeline.progress, False)
+    over_time.set(xlabel="Hit, in the order read" if timeline.times_s is None else "Time (s)", ylabel=title)
+    over_time.set_xlim(_padded(timeline.progress[timeline.plotted]))
     over_time.ticklabel_format(axis="x", style="plain", useOffset=False)
     if from_zero:
         over_time.set_ylim(bottom=0)
@@ -289,29 +281,10 @@ def _figure(
     figure = Figure(figsize=(_WIDTH_IN, 2.85 + legend_in), dpi=_DOTS_PER_INCH)
     height_in, left_in, right_in = figure.get_figheight(), 1.0, 0.2
     width_in = (_WIDTH_IN - left_in - right_in - gap_in * (columns - 1)) / columns
-    panels = [
-        _styled(
-            figure.add_axes(
-                (
-                    (left_in + column * (width_in + gap_in)) / _WIDTH_IN,
-                    0.5 / height_in,
-                    width_in / _WIDTH_IN,
-                    2.35 / height_in,
-                )
-            )
-        )
-        for column in range(columns)
-    ]
-    figure.legend(
-        handles,
-        names,
-        loc="upper center",
-        ncols=legend_columns,
-        frameon=False,
-        fontsize=9,
-        handletextpad=0.3,
-        columnspacing=1.2,
-    )
+    lefts = [(left_in + column * (width_in + gap_in)) / _WIDTH_IN for column in range(columns)]
+    bottom, width, height = 0.5 / height_in, width_in / _WIDTH_IN, 2.35 / height_in
+    panels = [_styled(figure.add_axes((left, bottom, width, height))) for left in lefts]
+    figure.legend(handles, names, loc="upper center", ncols=legend_columns, **_LEGEND_STYLE)
     return figure, panels
 
 
@@ -324,7 +297,7 @@ def _styled(axes: Axes) -> Axes:
 
 
 def _plain_log_labels(axes: Axes) -> None:
-    """The usual labels of a logarithmic axis are formulas, and formulas are off for the sake of users' text."""
+    """Label a log axis with plain numbers. matplotlib's own labels are formulas, which `page` turns off."""
     axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:,.0f}" if y >= 1 else f"{y:g}"))
 
 

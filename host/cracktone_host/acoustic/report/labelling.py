@@ -3,9 +3,11 @@
 The waveforms are streamed, so only the hits for training and a few of each cluster are ever held at once.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -18,8 +20,7 @@ from cracktone_edge.arrays import Flags, Floats, Integers, Texts
 from cracktone_edge.errors import InputError
 from cracktone_edge.model import UNKNOWN, Model
 from cracktone_edge.readers.hit_batches import joined
-from cracktone_host.acoustic.board_window import training_window
-from cracktone_host.acoustic.preparation import MAX_TRAINING_HITS
+from cracktone_host.acoustic.preparation import MAX_TRAINING_HITS, training_window
 
 if TYPE_CHECKING:
     from cracktone_host.trained import TrainedModel
@@ -37,10 +38,12 @@ _FADED_ENERGY_SHARE = 0.95
 _SPECTRUM_BANDS = 100
 _SPECTRUM_RANGE_DB = 30
 
+logger = logging.getLogger(__name__)
+
 Waveforms = Callable[[], Iterable[tuple[Integers, Hits]]]
 """Each call streams a test's waveforms in batches, with each one's row in the table of hits."""
 Names = NDArray[np.object_]
-"""Equal names are one object, so a million of them take 8 MB."""
+"""An array of strings in which equal names share one object, so that a million of them take only 8 MB."""
 
 
 class TypicalHit(NamedTuple):
@@ -111,7 +114,8 @@ def train_clusterings(
     if not channels:
         return []
     samples = _training_samples(table, waveforms, usable, channels)
-    return [_trained(channel, samples.pop(channel, []), clusters, keep_window) for channel in channels]
+    fit = partial(training_window, keep_window=keep_window, warn=cache(logger.warning))  # each warning only once
+    return [_trained(channel, samples.pop(channel, []), clusters, fit) for channel in channels]
 
 
 def label_hits(table: HitTable, waveforms: Waveforms, clusterings: Sequence[Clustering]) -> Labelling:
@@ -162,7 +166,7 @@ def _training_samples(
     return samples
 
 
-def _trained(channel: int | None, parts: list[Hits], clusters: int | None, keep_window: bool) -> Clustering:
+def _trained(channel: int | None, parts: list[Hits], clusters: int | None, fit: Callable[[Hits], Hits]) -> Clustering:
     if not parts:
         return Clustering(channel, None, obstacle="every hit with a waveform is flagged")
     from cracktone_host.acoustic import clustering
@@ -171,7 +175,7 @@ def _trained(channel: int | None, parts: list[Hits], clusters: int | None, keep_
         if len({part.window for part in parts}) > 1:
             window = common_window(parts)
             parts = [fit_hits(part, window, have_ended=True) for part in parts]
-        hits = training_window(joined(parts), keep_window=keep_window)
+        hits = fit(joined(parts))
         parts.clear()
         trained = clustering.train(hits, clusters, pool_channels=True)
     except InputError as error:  # too few hits or too short ones: the rest of the report is still of use
@@ -198,7 +202,7 @@ class _Examples:
         places = np.flatnonzero(members & (ranks < kept[-1].rank) if len(kept) >= most else members)
         if len(places):
             places = places[np.argsort(ranks[places])[:most]]
-            new = [_Example(int(ranks[place]), int(rows[place]), hits.take(np.array([place]))) for place in places]
+            new = [_Example(int(ranks[place]), int(rows[place]), hits[int(place)]) for place in places]
             self._kept[name] = sorted(kept + new, key=lambda example: example.rank)[:most]
 
     def portraits(self) -> dict[str, Portrait]:

@@ -26,13 +26,13 @@ _OFFSET_FEWEST_HITS = 10
 _AT_PEAK = 0.002
 _OFFSET_MAX_MISFIT = 0.05
 """The RMS error of the fit, as a share of the parametric input's standard deviation."""
-_OFFSET_MAX_DOUBT = 0.05
+_OFFSET_MAX_UNCERTAINTY = 0.05
 """As a share of the log's duration."""
 
 
 @dataclass(frozen=True)
 class Load:
-    """The load at each hit, and its course over the test on the recorder's clock."""
+    """The load at each hit, and its history over the test on the recorder's clock."""
 
     name: str
     unit: str
@@ -65,8 +65,8 @@ class ClockOffset:
     """An estimate of the recorder's time when the log's clock read zero."""
 
     offset_s: float
-    doubt_s: float
-    """Offsets within this much of it fit nearly as well."""
+    uncertainty_s: float
+    """Offsets within this many seconds of it fit nearly as well."""
 
 
 @dataclass(frozen=True)
@@ -79,13 +79,13 @@ class LoadFinding:
 
 
 def plotted_hits(table: HitTable) -> Flags:
-    """All but the self-test pulses, which come before or after the test. If there is nothing else, those."""
+    """Which hits to plot: all but the self-test pulses, or those if there are no others."""
     is_emission: Flags = table.flags != SELF_TEST
     return is_emission if is_emission.any() else ~is_emission
 
 
 def find_load(table: HitTable, log: LoadLog | None, offset_s: float | None, column: str | None) -> LoadFinding:
-    """Take the load from the log if there is one, and otherwise from the first parametric input that is live.
+    """Take the load from the log if there is one, and otherwise from the first parametric input that has a signal.
 
     Args:
         table: The hits, in order of time.
@@ -93,15 +93,15 @@ def find_load(table: HitTable, log: LoadLog | None, offset_s: float | None, colu
         offset_s: The recorder's time when the log's clock read zero. By default it is estimated, or else taken as 0.
         column: Without a log, the parametric input to use.
     """
-    live = [name for name, values in table.parametrics.items() if name not in _COUNTERS and is_live(values)]
+    usable = [name for name, values in table.parametrics.items() if name not in _COUNTERS and has_signal(values)]
     chosen = [_named_parametric(table.parametrics, column)] if column is not None and log is None else []
-    dead = [name.upper() for name in table.parametrics if name not in (*live, *chosen, *_COUNTERS)]
+    dead = [name.upper() for name in table.parametrics if name not in (*usable, *chosen, *_COUNTERS)]
     notes = [f"{name} hardly changes, as if nothing was connected, so it is not used." for name in dead]
     if log is not None:
-        return _finding_from_log(table, log, offset_s, live, notes)
-    if column is None and not live:
+        return _finding_from_log(table, log, offset_s, usable, notes)
+    if column is None and not usable:
         return LoadFinding(None, [*notes, "There is no load to plot against; --load adds the test machine's log."], [])
-    name = (chosen or live)[0]
+    name = (chosen or usable)[0]
     values = table.parametrics[name]
     if not np.isfinite(values).any():
         raise InputError(f"the parametric input {name} has no value at any hit")
@@ -109,33 +109,33 @@ def find_load(table: HitTable, log: LoadLog | None, offset_s: float | None, colu
         f"The parametric input {name.upper()} is taken to follow the load. It is shown as recorded, since the files "
         "give no scale for it; --load adds the test machine's log, for the load in newtons."
     )
-    if others := [other for other in live if other != name]:
+    if others := [other for other in usable if other != name]:
         notes.append(f"To use {' or '.join(others)} instead, give --load-column.")
     known = np.isfinite(table.times_s) & np.isfinite(values) & plotted_hits(table)
     return LoadFinding(Load(name.upper(), "as recorded", values, table.times_s[known], values[known]), notes, [])
 
 
 def _finding_from_log(
-    table: HitTable, log: LoadLog, offset_s: float | None, live: list[str], notes: list[str]
+    table: HitTable, log: LoadLog, offset_s: float | None, usable: list[str], notes: list[str]
 ) -> LoadFinding:
     timed = np.isfinite(table.times_s)
     if not timed.any():
         raise InputError("the hits have no times, so they cannot be matched with a load log; leave out --load")
     notes, cautions = [*log.notes, *notes], []
-    estimates = ((name, estimate_offset(log, table.times_s, table.parametrics[name])) for name in live)
+    estimates = ((name, estimate_offset(log, table.times_s, table.parametrics[name])) for name in usable)
     if offset_s is not None:
         notes.append(f"The log's clock read zero at {offset_s:g} s on the recorder's clock, as given.")
     elif found := [(name, estimate) for name, estimate in estimates if estimate]:
-        name, estimate = min(found, key=lambda pair: pair[1].doubt_s)
+        name, estimate = min(found, key=lambda pair: pair[1].uncertainty_s)
         offset_s = round(estimate.offset_s, 3)
         notes.append(
             f"The log's clock read zero at {offset_s:.3f} s on the recorder's clock, give or take "
-            f"{estimate.doubt_s:.2g} s. That was estimated by matching the rise of {name.upper()} to its peak "
+            f"{estimate.uncertainty_s:.2g} s. That was estimated by matching the rise of {name.upper()} to its peak "
             "with that of the logged load; --load-offset sets another."
         )
     else:
         offset_s = 0.0
-        why = "No parametric input shows it beyond doubt" if live else "No parametric input follows the load"
+        why = "No parametric input shows it clearly" if usable else "No parametric input follows the load"
         cautions.append(
             f"The offset between the two clocks is not known. {why}, so the log and the recorder were assumed to have "
             "started together. If they did not, every load here is shifted: give --load-offset."
@@ -163,7 +163,7 @@ def load_from_log(log: LoadLog, offset_s: float, times_s: Floats) -> Load:
     return Load(log.title, log.unit, at_hits, history_times_s, log.values, offset_s)
 
 
-def is_live(values: Floats) -> bool:
+def has_signal(values: Floats) -> bool:
     """Whether a parametric input, in order of time, carries a signal.
 
     An input with nothing connected is constant, or flickers up and down over a few steps of its converter.
@@ -207,12 +207,10 @@ def estimate_offset(log: LoadLog, times_s: Floats, parametric: Floats) -> ClockO
     times_s, parametric = times_s[known], parametric[known]
     if len(times_s) < _OFFSET_FEWEST_HITS or not np.ptp(parametric) or not np.ptp(log.values):
         return None
-    most_doubt_s = _OFFSET_MAX_DOUBT * np.ptp(log.times_s)
+    limit_s = _OFFSET_MAX_UNCERTAINTY * np.ptp(log.times_s)
     input_below_peak, load_below_peak = _below_peak(parametric), _below_peak(log.values)
     peak = int((input_below_peak <= _AT_PEAK).argmax())
-    has_stopped_rising = (
-        times_s[-1] - times_s[peak] > most_doubt_s or input_below_peak[peak:].max() > _OFFSET_MAX_MISFIT
-    )
+    has_stopped_rising = times_s[-1] - times_s[peak] > limit_s or input_below_peak[peak:].max() > _OFFSET_MAX_MISFIT
     if peak + 1 < _OFFSET_FEWEST_HITS or not has_stopped_rising:
         return None
     rising = evenly(peak + 1, _OFFSET_HITS)
@@ -235,10 +233,10 @@ def estimate_offset(log: LoadLog, times_s: Floats, parametric: Floats) -> ClockO
     rivals_s = coarse_s[coarse <= nearly_as_good]
     # The true peak may have come in the silence on either side of the hit that shows it.
     silence_s = np.diff(times_s[peak - 1 : peak + 2]).max()
-    doubt_s = np.abs(rivals_s - best_s).max(initial=step_s) + silence_s
-    if fine.min() > _OFFSET_MAX_MISFIT or doubt_s > most_doubt_s:
+    uncertainty_s = np.abs(rivals_s - best_s).max(initial=step_s) + silence_s
+    if fine.min() > _OFFSET_MAX_MISFIT or uncertainty_s > limit_s:
         return None
-    return ClockOffset(float(best_s), float(doubt_s))
+    return ClockOffset(float(best_s), float(uncertainty_s))
 
 
 def _below_peak(values: Floats) -> Floats:

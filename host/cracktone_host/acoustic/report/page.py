@@ -12,7 +12,7 @@ from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_edge.model import UNKNOWN
 from cracktone_host.acoustic.report import charts
 from cracktone_host.acoustic.report.analysis import Analysis
-from cracktone_host.acoustic.report.charts import Course, Series, numbered_series
+from cracktone_host.acoustic.report.charts import Series, Timeline, numbered_series
 from cracktone_host.acoustic.report.labelling import NO_WAVEFORM, NOT_CLUSTERED, Clustering
 from cracktone_host.acoustic.report.load import plotted_hits
 from cracktone_host.page import Page
@@ -28,9 +28,7 @@ _CAUTION = (
 _FLAG_MEANINGS = {
     SELF_TEST: "The recorder made them, so they get no cluster, and are plotted only if there is nothing else.",
     NO_PRETRIGGER: "Each record starts in the middle of a signal, so they are counted but given no cluster.",
-    FAULTS[
-        CLIPPED
-    ]: "They are counted but given no cluster, and their true amplitude and energy are higher than shown.",
+    FAULTS[CLIPPED]: "They are counted but given no cluster. Their true amplitude and energy are higher than shown.",
 }
 _FILTER_WORDS = {
     "time_s": ("time", " s"),
@@ -109,7 +107,7 @@ def findings(analysis: Analysis) -> list[tuple[str, bool]]:
 def _model_findings(analysis: Analysis, clustering: Clustering) -> list[tuple[str, bool]]:
     assert clustering.model is not None
     table, document = analysis.table, clustering.model.document
-    summary, is_weak = str(document["quality"]["summary"]), bool(document["quality"]["weak"])
+    summary, is_weak = document["quality"]["summary"], document["quality"]["weak"]
     judged = clustering.covers(table.channels) & table.has_waveform & (table.flags == "")
     channels = np.unique(table.channels[judged]).tolist()
     if clustering.trained:
@@ -118,7 +116,9 @@ def _model_findings(analysis: Analysis, clustering: Clustering) -> list[tuple[st
         if len(channels) > 1:
             sentences.append(("The channels were pooled, so a cluster may be a sensor and not a source.", True))
         return sentences
-    sentences = [(f"The hits were judged by the model {analysis.model_path}. Of its own training: {summary}", is_weak)]
+    sentences = [
+        (f"The hits were judged by the model {analysis.model_path}. Its training reported: {summary}", is_weak)
+    ]
     known_channels = document["provenance"].get("channels")
     if known_channels and (others := sorted(set(channels) - set(known_channels))):
         text = f"It was not trained on {_channels_text(others)}, and hits differ from one sensor to another."
@@ -137,7 +137,7 @@ class _Report:
         load = analysis.load.load and charts.in_display_unit(analysis.load.load)
         times_s = self._table.times_s if np.isfinite(self._table.times_s).any() else None
         self._plotted = plotted_hits(self._table)
-        self._course = Course(times_s, load, self._plotted)
+        self._timeline = Timeline(times_s, load, self._plotted)
         self._amplitudes_db = self._table.features["amplitude_db"]
         self._energies, self._energy_unit = _energies(self._table.features, self._plotted)
         self._figure_count = 0
@@ -236,34 +236,34 @@ class _Report:
             )
 
     def _activity(self, series: Sequence[Series], rows: Integers, has_amplitudes: bool) -> None:
-        course, load = self._course, self._course.load
-        against = "against time" if course.times_s is not None else "against the order of the hits"
+        timeline, load = self._timeline, self._timeline.load
+        against = "against time" if timeline.times_s is not None else "against the order of the hits"
         against += f" (left) and {load.name.replace('Load', 'load')} (right)." if load else "."
         if has_amplitudes:
             caption = f"The amplitude of each hit {against}"
-            if load and load.is_cyclic and course.times_s is not None:
+            if load and load.is_cyclic and timeline.times_s is not None:
                 caption += " The dashed lines are the lowest and highest values of the load's cycles."
             if len(rows) > _FEW_POINTS:
                 caption += " Where points would cover each other, one taken at random stands for them."
-            self._figure(charts.amplitude_figure(course, series, self._amplitudes_db), caption)
-        if course.times_s is not None and np.ptp(self._table.events[rows]):
+            self._figure(charts.amplitude_figure(timeline, series, self._amplitudes_db), caption)
+        if timeline.times_s is not None and np.ptp(self._table.events[rows]):
             caption = f"The hit rate{', stacked,' if len(series) > 1 else ''} {against}"
             if load and not load.is_known_between_hits:
                 caption += " The time spent at each load is not known, so the right shows numbers of hits, not rates."
             elif load:
                 caption += " On the right, the hits in each band are divided by the time that the test spent in it."
-            if ceiling_hz := _rate_ceiling_hz(course.times_s[rows], self._table.channels[rows]):
+            if ceiling_hz := _rate_ceiling_hz(timeline.times_s[rows], self._table.channels[rows]):
                 caption += (
                     f" The rate of one channel levels off at {ceiling_hz:,.0f} hits a second: "
                     "the recorder may have reached its limit, and missed hits."
                 )
-            self._figure(charts.rate_figure(course, series), caption)
+            self._figure(charts.rate_figure(timeline, series), caption)
         if load and load.is_cyclic:
             against += " The load goes through many cycles, so the right shows the total at or below each load."
-        self._figure(charts.cumulative_figure(course, series, None, "Cumulative hits"), f"Cumulative hits {against}")
+        self._figure(charts.cumulative_figure(timeline, series, None, "Cumulative hits"), f"Cumulative hits {against}")
         if self._energies is not None:
             figure = charts.cumulative_figure(
-                course, series, self._energies, f"Cumulative energy ({self._energy_unit})"
+                timeline, series, self._energies, f"Cumulative energy ({self._energy_unit})"
             )
             self._figure(figure, f"Cumulative energy {against}")
 
@@ -291,7 +291,7 @@ class _Report:
 
     def _onset_table(self, kind: str, series: Sequence[Series]) -> None:
         """One stray hit can come long before the rest, so the table also gives when 5% and half of them had come."""
-        times_s, load = self._course.times_s, self._course.load
+        times_s, load = self._timeline.times_s, self._timeline.load
         time_decimals = 2 if times_s is None or np.nanmax(times_s) - np.nanmin(times_s) > 1 else 6
         header, rows = [kind], [[part.name] for part in series]
         for share in (0, *_ONSET_SHARES):
@@ -389,7 +389,7 @@ def _measuring_notes(analysis: Analysis) -> list[str]:
         )
         if value is not None
     ]
-    notes = [f"Given, for files that do not state it: {', '.join(stated)}."] if stated else []
+    notes = [f"Values given for files that do not state them: {', '.join(stated)}."] if stated else []
     if options.gain_db is None:
         notes.append(
             "No gain was given. Unless the files or their hit list show one, the samples were taken to be in volts at "
@@ -412,11 +412,11 @@ def _clustering_notes(analysis: Analysis) -> list[str]:
         if clustering.model:
             place = "" if clustering.channel is None else f"Channel {clustering.channel}: "
             notes.append(("", place + clustering.model.document["quality"]["summary"]))
-            notes += [(place, text) for text in clustering.model.document["quality"].get("capability", [])]
+            notes += [(place, text) for text in clustering.model.document["quality"]["capability"]]
     if not notes:
         return []
     repeats = Counter(text for _, text in notes)
-    texts = ["The clusters come from the waveforms alone: time, load and amplitude have no say in them."]
+    texts = ["The clusters come from the waveforms alone: time, load and amplitude are not used."]
     texts += dict.fromkeys(text if repeats[text] > 1 else place + text for place, text in notes)
     reasons = Counter(labelling.reasons[labelling.labels == UNKNOWN].tolist())
     if counts := [f"{reason}, {count:,}" for reason, count in reasons.most_common() if reason != NOT_CLUSTERED]:

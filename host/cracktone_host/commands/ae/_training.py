@@ -38,7 +38,7 @@ def save_and_tell(trained: "TrainedModel", output: Path, as_json: bool) -> None:
     if as_json:
         facts = {"model": str(output), "method": document["method"], "classes": document["classes"]}
         counts = {"clusters": len(document["classes"]), "hits": document["provenance"]["hits"]}
-        print_json(facts | counts | document["input"] | document["quality"])
+        print_json({**facts, **counts, **document["input"], **document["quality"]})
     else:
         click.echo("\n".join([document["quality"]["summary"], *document["quality"]["capability"]]))
         header, rows = class_table(document)

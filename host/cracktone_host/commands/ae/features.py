@@ -34,10 +34,10 @@ def command(data: tuple[Path, ...], output: Path | None, bands: tuple[float, ...
     Duration, rise time and counts use --threshold-db, at the sensor. Without it they use the threshold that the file
     states, or else a tenth of each hit's peak.
     """
-    from cracktone_edge.acoustic.feature_table import csv_chunks
     from cracktone_edge.acoustic.hit_features import BAND_EDGES_KHZ, Settings
+    from cracktone_edge.acoustic.hit_table import csv_chunks
     from cracktone_edge.files import replacing
-    from cracktone_edge.readers.recorded_test import stream_features
+    from cracktone_edge.readers.hits import stream_features
 
     if output and output.is_file() and any(path.exists() and output.samefile(path) for path in data):
         raise InputError(f"{output}: is also an input; write the features to another file")

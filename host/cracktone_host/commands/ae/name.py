@@ -11,7 +11,7 @@ from cracktone_host.commands._options import PATH
 @click.option("-o", "--output", type=PATH, metavar="MODEL", help="Write a renamed copy instead of changing MODEL.")
 def command(model: Path, pairs: tuple[str, ...], output: Path | None) -> None:
     """Name a model's clusters, as in: cluster-1="fibre break"."""
-    from cracktone_host.acoustic.naming import rename
+    from cracktone_host.acoustic.assembly import rename
 
     names: dict[str, str] = {}
     for pair in pairs:

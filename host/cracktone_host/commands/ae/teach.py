@@ -15,12 +15,8 @@ from cracktone_host.commands.ae._training import keep_window_option, read_for_tr
 @keep_window_option
 @simulated_option
 @json_option
-def command(
-    data: tuple[Path, ...], output: Path, reading: ReadOptions, keep_window: bool, simulated: bool, as_json: bool
-) -> None:
+def command(data: tuple[Path, ...], output: Path, reading: ReadOptions, as_json: bool, **options: bool) -> None:
     """Learn named sources from labelled reference hits."""
     from cracktone_host.acoustic.teaching import teach_sources
 
-    hits = read_for_training(data, reading)
-    trained = teach_sources(hits, keep_window=keep_window, pool_channels=True, simulated=simulated)
-    save_and_tell(trained, output, as_json)
+    save_and_tell(teach_sources(read_for_training(data, reading), pool_channels=True, **options), output, as_json)

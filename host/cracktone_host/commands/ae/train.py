@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,7 +13,7 @@ from cracktone_host.commands.ae._training import keep_window_option, read_for_tr
 @click.command()
 @data_argument
 @model_output_option
-@click.option("--clusters", type=click.IntRange(min=1), metavar="K", help="How many. Default: as the hits show.")
+@click.option("--clusters", type=click.IntRange(min=1), metavar="K", help="How many clusters. Default: automatic.")
 @click.option(
     "--method",
     type=click.Choice(["default", *METHODS], case_sensitive=False),
@@ -23,21 +24,8 @@ from cracktone_host.commands.ae._training import keep_window_option, read_for_tr
 @keep_window_option
 @simulated_option
 @json_option
-def command(
-    data: tuple[Path, ...],
-    output: Path,
-    clusters: int | None,
-    method: str,
-    reading: ReadOptions,
-    keep_window: bool,
-    simulated: bool,
-    as_json: bool,
-) -> None:
-    """Cluster hits by their frequency content, reading no labels."""
+def command(data: tuple[Path, ...], output: Path, reading: ReadOptions, as_json: bool, **options: Any) -> None:
+    """Cluster hits by their frequency content. Labels are not used."""
     from cracktone_host.acoustic.clustering import train_clusters
 
-    hits = read_for_training(data, reading)
-    trained = train_clusters(
-        hits, clusters, method=method, keep_window=keep_window, pool_channels=True, simulated=simulated
-    )
-    save_and_tell(trained, output, as_json)
+    save_and_tell(train_clusters(read_for_training(data, reading), pool_channels=True, **options), output, as_json)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cracktone_edge.readers.load_log import LoadLog
-from cracktone_host.acoustic.report.load import estimate_offset, is_live, load_from_log
+from cracktone_host.acoustic.report.load import estimate_offset, has_signal, load_from_log
 
 LOG_TIMES_S = np.arange(0, 60.01, 0.1)
 
@@ -36,7 +36,7 @@ def ramp_and_hold(times_s):
 def test_a_known_offset_is_recovered(load, last_hit_s, offset_s, gain):
     found = estimated(load, last_hit_s, offset_s, gain)
     assert found.offset_s == pytest.approx(offset_s, abs=0.3)
-    assert abs(found.offset_s - offset_s) <= found.doubt_s
+    assert abs(found.offset_s - offset_s) <= found.uncertainty_s
 
 
 def test_no_offset_is_guessed_where_several_fit_or_none_does():
@@ -53,8 +53,8 @@ def test_hits_outside_the_log_get_no_load():
 
 def test_an_input_with_nothing_connected_is_told_from_a_coarse_or_cyclic_load():
     rng = np.random.default_rng(0)
-    assert not is_live(np.full(100, 0.2))
-    assert not is_live(np.full(100, np.nan))
-    assert not is_live(0.0003 * rng.integers(0, 6, 500))
-    assert is_live(np.linspace(0, 14, 3000).round(1))
-    assert is_live((3 * np.sin(rng.uniform(0, 7, 3000)) / 0.0003).round() * 0.0003)
+    assert not has_signal(np.full(100, 0.2))
+    assert not has_signal(np.full(100, np.nan))
+    assert not has_signal(0.0003 * rng.integers(0, 6, 500))
+    assert has_signal(np.linspace(0, 14, 3000).round(1))
+    assert has_signal((3 * np.sin(rng.uniform(0, 7, 3000)) / 0.0003).round() * 0.0003)

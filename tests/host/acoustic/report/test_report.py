@@ -144,11 +144,9 @@ def test_someone_elses_file_is_not_overwritten(tmp_path, name):
     assert (tmp_path / name).read_text() == "mine"
 
 
-def test_a_report_is_not_written_where_it_would_be_read_as_data(tmp_path):
+def test_a_report_inside_the_data_folder_is_not_read_as_data(tmp_path):
     archive(tmp_path / "hits.npz", 3, times_s=[1.0, 2, 4])
-    refused = cracktone("ae", "report", tmp_path, "-o", tmp_path / "report", succeeds=False)
-    assert "inside the data folder" in refused.stderr
-    assert not (tmp_path / "report").exists()
+    assert [write_report(tmp_path, tmp_path / "report", save_model=True).hits_read for _ in range(2)] == [3, 3]
 
 
 def test_a_failed_write_leaves_the_earlier_report_whole(tmp_path, monkeypatch):
@@ -159,7 +157,7 @@ def test_a_failed_write_leaves_the_earlier_report_whole(tmp_path, monkeypatch):
     def fail(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(analysis, "_csv_rows", fail)
+    monkeypatch.setattr(analysis, "csv_lines", fail)
     for folder in ("old", "new"):
         with pytest.raises(OSError, match="No space"):
             write_report(tmp_path / "hits.npz", tmp_path / folder, simulated=True)
@@ -167,19 +165,19 @@ def test_a_failed_write_leaves_the_earlier_report_whole(tmp_path, monkeypatch):
     assert not (tmp_path / "new").exists()
 
 
-def course_of(times_s, loads):
-    return charts.Course(times_s, Load("Load", "N", loads, times_s, loads), np.ones(len(times_s), bool))
+def timeline_of(times_s, loads):
+    return charts.Timeline(times_s, Load("Load", "N", loads, times_s, loads), np.ones(len(times_s), bool))
 
 
 def test_a_million_hits_are_drawn_with_few_points_and_lose_no_outlier_or_total():
     rng = np.random.default_rng(0)
     times_s, amplitudes_db, energies = np.arange(1e6), rng.normal(50, 3, 10**6), np.ones(10**6)
     amplitudes_db[123_456], energies[123_456] = 99, 500_001
-    course, series = course_of(times_s, times_s), [charts.numbered_series("all", np.arange(10**6), 0)]
-    points = charts.amplitude_figure(course, series, amplitudes_db).axes[0].lines[0].get_xydata()
+    timeline, series = timeline_of(times_s, times_s), [charts.numbered_series("all", np.arange(10**6), 0)]
+    points = charts.amplitude_figure(timeline, series, amplitudes_db).axes[0].lines[0].get_xydata()
     assert len(points) < 40_000
     assert [123_456, 99] in points.tolist()
-    curve = charts.cumulative_figure(course, series, energies, "Energy").axes[0].lines[0].get_xydata()
+    curve = charts.cumulative_figure(timeline, series, energies, "Energy").axes[0].lines[0].get_xydata()
     assert len(curve) < 3000
     assert curve[-1].tolist() == [999_999, 1_500_000]
     assert [123_456, 623_457] in curve.tolist()
@@ -188,7 +186,7 @@ def test_a_million_hits_are_drawn_with_few_points_and_lose_no_outlier_or_total()
 def test_a_steady_hit_rate_is_level_against_load_even_through_a_hold():
     times_s = np.arange(0, 100, 0.01)
     figure = charts.rate_figure(
-        course_of(times_s, np.minimum(times_s, 49.9)), [charts.numbered_series("", np.arange(10**4), 0)]
+        timeline_of(times_s, np.minimum(times_s, 49.9)), [charts.numbered_series("", np.arange(10**4), 0)]
     )
     for axes in figure.axes[:2]:
         np.testing.assert_allclose(axes.patches[0].get_data().values, 100, rtol=0.03)
@@ -196,10 +194,10 @@ def test_a_steady_hit_rate_is_level_against_load_even_through_a_hold():
 
 def test_under_a_cyclic_load_hits_are_totalled_up_to_each_load():
     times_s = np.arange(10_000.0)
-    course = course_of(times_s, abs(times_s % 200 - 100))
-    figure = charts.cumulative_figure(course, [charts.numbered_series("", np.arange(10_000), 0)], None, "Hits")
+    timeline = timeline_of(times_s, abs(times_s % 200 - 100))
+    figure = charts.cumulative_figure(timeline, [charts.numbered_series("", np.arange(10_000), 0)], None, "Hits")
     loads, totals = figure.axes[1].lines[0].get_data()
     np.testing.assert_allclose(totals, 100 * loads, atol=60)
     # An input that is read only at hits does not show how long the load stayed in each band.
-    counts = charts.rate_figure(course, [charts.numbered_series("", np.arange(10_000), 0)]).axes[1].patches[0]
+    counts = charts.rate_figure(timeline, [charts.numbered_series("", np.arange(10_000), 0)]).axes[1].patches[0]
     assert counts.get_data().values.sum() == 10_000

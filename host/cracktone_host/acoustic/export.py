@@ -1,31 +1,73 @@
-"""An acoustic model as an ONNX graph: skl2onnx's scaler and k-means, and its operators for the rest."""
+"""An acoustic model as a C99 header, and as an ONNX graph."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import jinja2
 import numpy as np
-import onnx
-from skl2onnx.algebra import onnx_ops
-from skl2onnx.algebra.onnx_operator import OnnxSubEstimator
-from skl2onnx.common.data_types import FloatTensorType, Int64TensorType, StringTensorType
-from sklearn.cluster import KMeans
-from sklearn.preprocessing import StandardScaler
 
-from cracktone_edge.acoustic import screening
+from cracktone_edge.acoustic import fixed, screening
+from cracktone_edge.acoustic.model import build
+from cracktone_edge.acoustic.paper_features import DEFINITIONS
 from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.acoustic.tables import Tables, tables_of
-from cracktone_edge.model import UNKNOWN, Document
+from cracktone_edge.model import UNKNOWN, ModelDocument
 from cracktone_edge.onnx_graph import INPUT_NAME
+from cracktone_host.c_source import c_list, c_string
 from cracktone_host.trained import ONNX_OPSETS
+
+if TYPE_CHECKING:
+    import onnx
+
+_MAX_CHECK_BYTES = 8192
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("cracktone_host"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters |= {"c_string": c_string, "c_list": lambda values: c_list(np.ravel(values).tolist())}
+
+
+def c_source(document: ModelDocument) -> str:
+    """The text of a C header that holds the model's integer tables, its arithmetic and a self-test."""
+    model = build(document, "table", None)
+    integers = fixed.integer_tables(model.tables)
+    waveforms_v = np.array(document["checks"]["inputs"])
+    waveforms_v = waveforms_v[screening.fault_codes(waveforms_v) == screening.GOOD]
+    spectra = integers.spectra
+    inputs = integers.input_of(spectra.magnitudes(waveforms_v) if spectra else model.features(waveforms_v))
+    nearest, novelty = integers.place(inputs)
+    labels = np.where(novelty <= 1, nearest, -1)
+    checks = np.unique(labels, return_index=True)[1][: max(_MAX_CHECK_BYTES // (4 * inputs[0].size), 2)]
+    names = () if spectra else document["tables"]["features"]
+    return _TEMPLATES.get_template("acoustic.h").render(
+        model=model,
+        tables=integers,
+        spectra=spectra,
+        fixed=fixed,
+        features=[(name, DEFINITIONS[name]) for name in names],
+        check_inputs=inputs[checks],
+        check_labels=labels[checks],
+        check_nearest=nearest[checks],
+    )
+
+
+# The graph. Its libraries are imported late, as they are slow to import and the header needs none of them.
 
 Node = Any
 """An operator of skl2onnx's algebra, or the name of the input."""
 
 _OPSET = ONNX_OPSETS[""]
+_FLOAT = 1  # onnx.TensorProto.FLOAT
 
 
-def graph_of(document: Document) -> onnx.ModelProto:
-    """`X` is raw samples for the default methods, and the features for one of the paper's frameworks."""
+def graph_of(document: ModelDocument) -> "onnx.ModelProto":
+    """The model's graph. Its input is raw samples, or the features for one of the paper's frameworks."""
+    from skl2onnx.common.data_types import FloatTensorType, Int64TensorType, StringTensorType
+
     tables = tables_of(document)
     spectra = tables.features if isinstance(tables.features, Spectra) else None
     width = document["input"]["samples"] if spectra else len(tables.mean)
@@ -57,21 +99,17 @@ def graph_of(document: Document) -> onnx.ModelProto:
 
 
 def _op(name: str, *inputs: object, **attributes: object) -> Node:
-    """Python floats become float32 constants, and integers and lists of them int64."""
+    """A node of the graph. Python floats become float32 constants, and integers and lists of them int64."""
+    from skl2onnx.algebra import onnx_ops
+
     constants = {float: np.float32, int: np.int64, list: np.int64}
     nodes = [np.array(value, constants[type(value)]) if type(value) in constants else value for value in inputs]
-    return getattr(onnx_ops, f"Onnx{name}")(*nodes, op_version=_OPSET, **attributes)
+    return getattr(onnx_ops, f"Onnx{name}")(*nodes, **{"op_version": _OPSET} | attributes)
 
 
 def _named(index: Node, classes: Sequence[str], output: str) -> Node:
-    return onnx_ops.OnnxLabelEncoder(
-        index,
-        keys_int64s=list(range(len(classes))),
-        values_strings=list(classes),
-        default_string=UNKNOWN,
-        op_version=2,
-        output_names=[output],
-    )
+    table = {"keys_int64s": list(range(len(classes))), "values_strings": list(classes), "default_string": UNKNOWN}
+    return _op("LabelEncoder", index, **table, op_version=2, output_names=[output])
 
 
 def _log_spectra(samples: Node, spectra: Spectra, width: int) -> Node:
@@ -81,11 +119,9 @@ def _log_spectra(samples: Node, spectra: Spectra, width: int) -> Node:
     # ONNX's DFT operator is slow, so this is a matrix product. The runtime works the matrix out once, on loading.
     times = np.arange(spectra.points)[:, None].astype(np.int64)
     steps = _op("Mod", _op("Mul", times, list(range(spectra.band.start, spectra.band.stop))), spectra.points)
-    angles = _op("Mul", _op("Cast", steps, to=onnx.TensorProto.FLOAT), 2 * np.pi / spectra.points)
-    starts = (spectra.first_sample + spectra.hop * np.arange(spectra.frames, dtype=np.int64))[
-        :, None
-    ] >> spectra.halvings
-    frames = _op("Gather", samples, _op("Clip", _op("Add", starts, times.T), 0, width - 1), axis=1)
+    angles = _op("Mul", _op("Cast", steps, to=_FLOAT), 2 * np.pi / spectra.points)
+    starts = (spectra.first_sample + spectra.hop * np.arange(spectra.frames, dtype=np.int64)) >> spectra.halvings
+    frames = _op("Gather", samples, _op("Clip", _op("Add", starts[:, None], times.T), 0, width - 1), axis=1)
     # Scaled to its own size first, so that the squares below stay inside float32 at any gain.
     frames = _op("Sub", frames, _op("ReduceMean", frames, axes=[1, 2]))
     frames = _op("Div", frames, _op("ReduceMax", frames, axes=[1, 2]))
@@ -100,6 +136,10 @@ def _log_spectra(samples: Node, spectra: Spectra, width: int) -> Node:
 
 
 def _placed(features: Node, tables: Tables) -> tuple[Node, Node]:
+    from skl2onnx.algebra.onnx_operator import OnnxSubEstimator
+    from sklearn.cluster import KMeans
+    from sklearn.preprocessing import StandardScaler
+
     scaler = StandardScaler(with_std=False).fit(tables.mean[None])
     k_means = KMeans(len(tables.centres))
     k_means.cluster_centers_ = tables.centres
@@ -119,7 +159,7 @@ def _squares(rows: Node) -> Node:
 
 
 def _count(flags: Node) -> Node:
-    return _op("ReduceSum", _op("Cast", flags, to=onnx.TensorProto.FLOAT), [1])
+    return _op("ReduceSum", _op("Cast", flags, to=_FLOAT), [1])
 
 
 def _fault(samples: Node) -> Node:

@@ -10,8 +10,8 @@ from cracktone_edge import load_model
 from cracktone_edge.acoustic.alignment import model_window
 from cracktone_edge.acoustic.hits import Hits, Window
 from cracktone_edge.readers import read_hits, stream_hits
-from cracktone_edge.readers.hit_archive import write_hit_archive
-from cracktone_host.acoustic.board_window import training_window
+from cracktone_edge.writers import write_hit_archive
+from cracktone_host.acoustic.preparation import training_window
 from cracktone_host.acoustic.teaching import teach
 from tests.support import cracktone, shared
 
@@ -65,7 +65,7 @@ def test_predict_fits_the_original_file_as_training_did(tmp_path, recording, is_
     write_hit_archive(tmp_path / "hits.npz", hits if is_stated else replace(hits, pretrigger_samples=None))
     fitted = training_window(read_hits(tmp_path / "hits.npz"))
     replace(teach(fitted), make_card=None).save(tmp_path / "model")
-    again = stream_hits(tmp_path / "hits.npz", model_window(load_model(tmp_path / "model")))
+    again = stream_hits(tmp_path / "hits.npz", window=model_window(load_model(tmp_path / "model")))
     np.testing.assert_allclose(np.vstack([part.waveforms_v for part in again]), fitted.waveforms_v, atol=1e-6)
 
 
