@@ -5,9 +5,10 @@ import pytest
 
 from tests.support import ROOT
 
-OURS = {"cracktone_host", "cracktone_edge", "cracktone_bridge", "cracktone_models"}
+OURS = {"cracktone", "cracktone_host", "cracktone_edge", "cracktone_bridge", "cracktone_models"}
 MAY_IMPORT = {
-    "edge/cracktone_edge": OURS - {"cracktone_host"},
+    "edge/cracktone_edge": OURS - {"cracktone", "cracktone_host"},
+    "host/cracktone_host": OURS - {"cracktone"},
     "firmware_bridge/cracktone_bridge": {"cracktone_bridge"},
     "models/cracktone_models": set(),
 }

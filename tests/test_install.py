@@ -26,6 +26,14 @@ def test_the_base_install_is_light(base, tmp_path, library):
     assert "ModuleNotFound" in run(base / "python", "-c", f"import {library}", cwd=tmp_path, succeeds=False).stderr
 
 
+def test_the_front_door_opens_on_the_base_install_and_names_the_extra(base, tmp_path):
+    use = "import cracktone as ct; print(ct.__version__, ct.load_model('simulated-probe'), ct.read_hits)"
+    assert "microwave model" in run(base / "python", "-c", use, cwd=tmp_path).stdout
+    for use in ("ct.HitClusterer", "ct.train(ct.Hits([[0, 1]], 1e6))"):
+        result = run(base / "python", "-c", f"import cracktone as ct; {use}", cwd=tmp_path, succeeds=False)
+        assert "cracktone[host]" in result.stderr
+
+
 def test_the_base_install_scans_listens_and_reports(base, tmp_path):
     program = base / "cracktone"
     assert {"sound", "crack"} <= set(labels(run(program, "scan", "--port", "sim", "--count", 40, cwd=tmp_path)))
