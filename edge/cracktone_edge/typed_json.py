@@ -1,11 +1,13 @@
 """Checking stored JSON against the `TypedDict` that describes it, so that one definition serves mypy and loading."""
 
+from functools import cache
 from types import UnionType
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints, is_typeddict
 
 from cracktone_edge.errors import InputError
 
 Stored = TypeVar("Stored")
+_fields_of = cache(get_type_hints)
 
 
 def checked(value: object, kind: type[Stored]) -> Stored:
@@ -27,7 +29,7 @@ def _first_fault(value: Any, kind: Any, place: str) -> str | None:
     if is_typeddict(kind) and isinstance(value, dict):
         if missing := sorted(kind.__required_keys__ - value.keys()):
             return f"{place}.{missing[0]}"
-        parts = [(value[name], part, f"{place}.{name}") for name, part in get_type_hints(kind).items() if name in value]
+        parts = [(value[name], part, f"{place}.{name}") for name, part in _fields_of(kind).items() if name in value]
     elif origin in (list, dict) and isinstance(value, origin):
         items = () if arguments[-1] is Any else value.values() if origin is dict else value
         parts = [(item, arguments[-1], place) for item in items]
