@@ -1,28 +1,72 @@
-"""An acoustic candidate: taught again, or clustered again with the names carried over."""
+"""Retraining an acoustic model: it is taught again, or clustered again with the names of its clusters carried over."""
 
+import logging
+from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 
-from cracktone_edge.acoustic.alignment import model_window
+from cracktone_edge.acoustic.alignment import fit_hits, model_window
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.model import AcousticModel
+from cracktone_edge.acoustic.screening import faults, hit_flags
 from cracktone_edge.arrays import Floats, Texts
 from cracktone_edge.errors import InputError
 from cracktone_edge.model import UNKNOWN, Model
+from cracktone_edge.readers import ReadOptions, read_hits
+from cracktone_edge.records import Records
+from cracktone_edge.records.runs import hits_of
 from cracktone_host.acoustic.board_window import as_training_hits
 from cracktone_host.acoustic.clustering import train
 from cracktone_host.acoustic.naming import renamed
-from cracktone_host.acoustic.preparation import usable_hits, without_self_tests
+from cracktone_host.acoustic.preparation import MAX_TRAINING_HITS, usable_hits, without_self_tests
 from cracktone_host.acoustic.teaching import teach
-from cracktone_host.retraining.cases import Case, Gathering
-from cracktone_host.retraining.cluster_names import carried_names
-from cracktone_host.retraining.procedure import with_provenance
+from cracktone_host.retraining.candidate import RetrainingResult, retrain
+from cracktone_host.retraining.cases import Case, model_spelling, specimen_of, thinned, usable_cases
 from cracktone_host.trained import TrainedModel
+
+_MAX_HITS_PER_CASE = 100
+SAME_HITS_SHARE = 0.8
+
+
+def retrain_acoustic(
+    active: AcousticModel,
+    records: Records,
+    data: Sequence[Path],
+    frozen: Sequence[Path],
+    options: ReadOptions,
+    clusters: int | None,
+) -> RetrainingResult:
+    """Train an acoustic candidate, and compare it with the active model.
+
+    Args:
+        active: The model to replace.
+        records: Where the confirmed findings and reference hits are.
+        data: The files that the active model was trained on.
+        frozen: Labelled files whose sources the candidate must still find. If there are none, `data` is used.
+        options: How to read those files.
+        clusters: How many clusters to make. By default as many as before, and one more for each new source.
+
+    Raises:
+        InputError: `data` is not what the active model was trained on, or `frozen` has no source of the model's.
+    """
+    window = model_window(active)
+    original = read_hits(data, options, window=window, limit=MAX_TRAINING_HITS)
+    trainer = AcousticTrainer(active, original, clusters)
+    reference = read_hits(frozen, options, window=window, limit=MAX_TRAINING_HITS) if frozen else original
+    sources = frozen_sources(reference, active)
+    if frozen and not sources:
+        raise InputError(f"{frozen[0]}: has no hits labelled with the model's sources, so it cannot be the frozen set")
+    return retrain(trainer, confirmed_cases(records, active), sources)
 
 
 class AcousticTrainer:
+    """The `Trainer` of acoustic models."""
+
     sound_class = None
 
     def __init__(self, active: AcousticModel, original: Hits, clusters: int | None) -> None:
@@ -44,7 +88,7 @@ class AcousticTrainer:
         return model.predict(rows)
 
     def train(self, cases: Sequence[Case], *, final: bool) -> TrainedModel:
-        hits = self._with(cases)
+        hits = self._training_data(cases)
         assert hits.labels is not None
         provenance = self.active.document["provenance"]
         simulated = bool(provenance.get("simulated")) or any(case.simulated for case in cases)
@@ -62,22 +106,24 @@ class AcousticTrainer:
         new = trained.model.judge(hits.waveforms_v).nearest
         used = [*self.active.classes, *provenance.get("earlier_names", ())]
         trained = renamed(trained, carried_names(trained.model.classes, new, old, hits.labels, used))
-        return with_provenance(trained, earlier_names=sorted(set(used)))
+        document = deepcopy(trained.document)
+        document["provenance"]["earlier_names"] = sorted(set(used))
+        return replace(trained, document=document)
 
     def consequences(self, candidate: Model) -> list[str]:
         lost = [name for name in self.active.classes if name not in candidate.classes]
         gained = [name for name in candidate.classes if name not in self.active.classes]
         return [
-            *(f'The name "{name}" is lost, as no class has the same hits now: any alarm on it ends.' for name in lost),
+            *(f'The name "{name}" is lost, because no class has its hits now. Any alarm on it ends.' for name in lost),
             *(f'"{name}" is new, and has no alarm until one is set.' for name in gained),
         ]
 
-    def _with(self, cases: Sequence[Case]) -> Hits:
-        """A clustering reads no labels, so there the original hits have none."""
+    def _training_data(self, cases: Sequence[Case]) -> Hits:
+        """The original hits and those of the cases. For a clustered model, the original hits get empty labels."""
         original, counts = self._original, [len(case.rows) for case in cases]
         labels = [""] * len(original)
         if self._is_taught and original.labels is not None:
-            labels = list(map(Gathering(self.active.classes).spelled, original.labels.tolist()))
+            labels = [model_spelling(label, self.active.classes) for label in original.labels.tolist()]
         groups = np.arange(len(original)).astype(str) if original.groups is None else original.groups
         hits = Hits(
             np.concatenate([original.waveforms_v, *(case.rows for case in cases)]),
@@ -88,3 +134,96 @@ class AcousticTrainer:
         )
         # The candidate takes over the active model's window, and its way of fitting files and live hits to it.
         return as_training_hits(hits, model_window(self.active))
+
+
+def confirmed_cases(records: Records, active: AcousticModel) -> list[Case]:
+    """The confirmed hits and the reference hits in the records, fitted to the active model's window."""
+    cases: list[Case] = []
+    left_out: Counter[str] = Counter()
+
+    def add(label: str, hits: Hits, job: str, specimen: str, simulated: bool) -> None:
+        hits = hits.take(hit_flags(hits) == "")
+        if not len(hits):
+            left_out["their hits are clipped, silent or self-test pulses"] += 1
+            return
+        waveforms_v = _in_the_window(hits, active)
+        if not len(waveforms_v):
+            left_out["their hits do not fit the model's sample rate and length"] += 1
+            return
+        rows_v = thinned(waveforms_v, _MAX_HITS_PER_CASE)
+        cases.append(Case(model_spelling(label, active.classes), rows_v, job, specimen, simulated=simulated))
+
+    sensors = set()
+    for found in records.confirmed("acoustic"):
+        finding, run = found.finding, found.readings.run
+        sensors.add(run.sensor)
+        hits = hits_of(found.readings.raw, run.settings)
+        add(finding.label, hits, finding.job, specimen_of(records, finding), bool(run.board.get("simulated")))
+    for job in records.jobs():
+        simulated = any(run.board.get("simulated") for run in records.runs(job.id, "acoustic"))
+        for number, examples in enumerate(records.training_examples("acoustic", job.id)):
+            assert isinstance(examples, Hits)
+            assert examples.labels is not None
+            for label in np.unique(examples.labels).tolist():
+                add(label, examples.take(examples.labels == label), job.id, f"{job.id} {number} {label}", simulated)
+    if len(sensors) > 1:
+        logging.warning("The findings come from several sensors, which hear a source differently: %s.", sorted(sensors))
+    return usable_cases(cases, left_out)
+
+
+def _in_the_window(hits: Hits, active: AcousticModel) -> Floats:
+    """The waveforms of those hits that were recorded fast enough, and for long enough, for the model."""
+    try:
+        waveforms_v = fit_hits(hits, model_window(active)).waveforms_v
+    except InputError:
+        return np.empty((0, active.window.samples))
+    return np.asarray(waveforms_v[faults(waveforms_v) == ""])
+
+
+def frozen_sources(hits: Hits, active: AcousticModel) -> list[Case]:
+    """The frozen set: a case for each of the model's sources at each mounting of the sensor."""
+    if hits.labels is None:
+        return []
+    hits = hits.take(hit_flags(hits) == "")
+    assert hits.labels is not None
+    groups = np.full(len(hits), "") if hits.groups is None else hits.groups
+    return [
+        Case(
+            model_spelling(label, active.classes),
+            hits.waveforms_v[(hits.labels == label) & (groups == group)],
+            specimen=f"{label} {group}",
+        )
+        for label, group in sorted(set(zip(hits.labels.tolist(), groups.tolist(), strict=True)))
+        if model_spelling(label, active.classes) in active.classes
+    ]
+
+
+def carried_names(
+    clusters: Sequence[str], new: Texts, old: Texts, confirmed: Texts, used: Sequence[str]
+) -> dict[str, str]:
+    """A name for each of the candidate's clusters.
+
+    An old name passes only to a cluster of much the same hits. Otherwise it is never used again, because an alarm that
+    is set on it would silently start to watch another source.
+
+    Args:
+        clusters: The candidate's clusters.
+        new: Each hit's cluster in the candidate.
+        old: Each hit's label from the active model.
+        confirmed: Each hit's confirmed label, or "".
+        used: Every name that this model or an earlier one has had.
+    """
+    # Confirmed hits that the old model could not place belong with the source that a person named.
+    known = np.where(old == UNKNOWN, confirmed, old)
+    names: dict[str, str] = {}
+    for labels in (known, confirmed):
+        for name in sorted(set(labels.tolist()) - {""} - set(names.values())):
+            if labels is confirmed and name in used:
+                continue
+            for cluster in sorted(set(clusters) - set(names)):
+                of_name, of_cluster = labels == name, (new == cluster) & (labels != "")
+                if (of_name & of_cluster).sum() >= SAME_HITS_SHARE * max(of_name.sum(), of_cluster.sum()):
+                    names[cluster] = name
+    taken = {*used, *names.values()}
+    fresh = (name for number in count(1) if (name := f"new-{number}") not in taken)
+    return {cluster: names.get(cluster) or next(fresh) for cluster in clusters}

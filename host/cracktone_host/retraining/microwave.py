@@ -1,28 +1,70 @@
-"""A microwave candidate: the boundary refitted at the same tones, or the tones chosen again from whole sweeps."""
+"""Retraining a microwave model: at the same tones, or at tones that are chosen again from whole sweeps."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from cracktone_edge.arrays import Floats, Texts
+from cracktone_edge.calibration import correction_of
 from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.model import MicrowaveModel
-from cracktone_edge.microwave.sweeps import Sweeps
-from cracktone_edge.model import Model
+from cracktone_edge.microwave.sweeps import CRACK, Sweeps
+from cracktone_edge.model import Model, build_model
+from cracktone_edge.readers import ReadOptions, read_sweeps
+from cracktone_edge.readers.grids import Tones
+from cracktone_edge.records import Confirmed, Examples, Job, Records
+from cracktone_edge.units import tones
 from cracktone_host.microwave.training import Settings, train
 from cracktone_host.microwave.training_set import LIFTED, check_sweeps, is_lifted
-from cracktone_host.retraining.cases import Case, thinned
-from cracktone_host.retraining.microwave_cases import levels_at, lies_on_sound_curve, placements
+from cracktone_host.retraining.candidate import RetrainingResult, retrain
+from cracktone_host.retraining.cases import Case, model_spelling, specimen_at, specimen_of, thinned, usable_cases
 from cracktone_host.trained import TrainedModel
 
-_MOST_ROWS_A_CASE = 60
-_MOST_FIELD_ROWS = 3000
-# Further off the known curve, a reading with no crack under it is of a lifted probe or of another coating.
+_MAX_ROWS_PER_CASE = 60
+_MAX_FIELD_ROWS = 3000
+# A sound reading further than this from the known sound curve is of a lifted probe or of another coating.
 MAX_SOUND_SHIFT_DB = 1.5
+_MAX_READINGS = 500
+_OTHER_MODEL = "they were read with a model that has other tones, or that was trained on another unit"
+_PLACE_COLUMNS = ("depth_mm", "standoff_mm", "offset_mm")
+
+
+def retrain_microwave(
+    active: MicrowaveModel,
+    records: Records,
+    data: Sequence[Path],
+    frozen: Sequence[Path],
+    options: ReadOptions,
+    move_tones: bool,
+) -> RetrainingResult:
+    """Train a microwave candidate, and compare it with the active model.
+
+    Args:
+        active: The model to replace.
+        records: Where the confirmed findings and labelled sweeps are.
+        data: The files that the active model was trained on.
+        frozen: Labelled files whose flaws the candidate must still find. If there are none, `data` is used.
+        options: How to read those files.
+        move_tones: Choose the tones again, from whole sweeps.
+
+    Raises:
+        InputError: `data` is not what the active model was trained on, or `frozen` has no flaws.
+    """
+    original = read_sweeps(data, options)
+    trainer = MicrowaveTrainer(active, original, move_tones)
+    notches = frozen_notches(read_sweeps(frozen, options) if frozen else original, active, trainer.grid_hz)
+    if frozen and not notches:
+        raise InputError(f"{frozen[0]}: has no sweeps of flaws, so it cannot be the frozen set")
+    return retrain(trainer, confirmed_cases(records, active, trainer.grid_hz), notches)
 
 
 class MicrowaveTrainer:
+    """The `Trainer` of microwave models. `grid_hz` is the grid of whole sweeps if the tones may move, else None."""
+
     def __init__(self, active: MicrowaveModel, original: Sweeps, move_tones: bool) -> None:
         if active.sound_class is None:
             raise InputError("the active model has no class for sound metal, so missed cracks cannot be counted")
@@ -58,23 +100,22 @@ class MicrowaveTrainer:
             **provenance.get("valid_for", {}),
         )
         simulated = bool(provenance.get("simulated")) or any(case.simulated for case in cases)
-        return train(self._with(cases), settings, {"data": provenance.get("data", []), "simulated": simulated})
+        return train(self._training_data(cases), settings, {"data": provenance.get("data", []), "simulated": simulated})
 
     def consequences(self, candidate: Model) -> list[str]:
         before, after = (model.document["input"]["tones_hz"] for model in (self.active, candidate))
         if before == after:
             return []
-        old, new = (" and ".join(f"{tone_hz / 1e9:g}" for tone_hz in tones_hz) for tones_hz in (before, after))
         return [
-            f"The tones move from {old} GHz to {new} GHz, so every unit needs `cracktone board calibrate` before it "
-            "gives verdicts again, and earlier readings cannot be judged by this model."
+            f"The tones move from {tones(before)} to {tones(after)}, so every unit needs `cracktone board calibrate` "
+            "before it gives verdicts again, and earlier readings cannot be judged by this model."
         ]
 
-    def _with(self, cases: Sequence[Case]) -> Sweeps:
+    def _training_data(self, cases: Sequence[Case]) -> Sweeps:
         original = self._original
         assert original.labels is not None
-        most = min(_MOST_ROWS_A_CASE, max(1, _MOST_FIELD_ROWS // max(len(cases), 1)))
-        rows_db = [thinned(self._fit_to_learn(case), most) for case in cases]
+        most = min(_MAX_ROWS_PER_CASE, max(1, _MAX_FIELD_ROWS // max(len(cases), 1)))
+        rows_db = [thinned(self._rows_to_learn(case), most) for case in cases]
         counts = list(map(len, rows_db))
 
         def joined(old: Floats | Texts, new: Sequence[object]) -> np.ndarray:
@@ -101,7 +142,142 @@ class MicrowaveTrainer:
             groups[rows] = str(number)
         return groups.astype(str)
 
-    def _fit_to_learn(self, case: Case) -> Floats:
+    def _rows_to_learn(self, case: Case) -> Floats:
         if case.label != self.sound_class or self.grid_hz is not None:
             return case.rows
         return case.rows[self.active.off_sound_db(case.rows) <= MAX_SOUND_SHIFT_DB]
+
+
+class _Unusable(Exception):
+    """Recorded sweeps cannot be used. The message says why."""
+
+
+def levels_at(sweeps: Sweeps, frequencies_hz: Floats | tuple[int, ...]) -> Floats:
+    """The sweeps' levels in dB, interpolated to these frequencies."""
+    interpolation = Tones(tuple(map(float, frequencies_hz))).on("the sweeps", sweeps.frequencies_hz)
+    return interpolation.apply(sweeps.levels_db[:, interpolation.points])
+
+
+def lies_on_sound_curve(model: MicrowaveModel, sound_db: Floats) -> bool:
+    """Whether most of these readings of sound metal are within the model's tolerance of its sound curve."""
+    return bool(len(sound_db) and np.median(model.off_sound_db(sound_db)) < model.sound_tolerance_db)
+
+
+def confirmed_cases(records: Records, active: MicrowaveModel, grid_hz: Floats | None) -> list[Case]:
+    """The usable cases in the records, at the active model's tones. With `grid_hz`, only whole sweeps, on that grid."""
+    cases: list[Case] = []
+    left_out: Counter[str] = Counter()
+
+    @cache
+    def has_same_scale(model_id: str) -> bool:
+        """Whether readings that were calibrated for that model are on the same scale as the active model's."""
+        other = build_model(records.model_document(model_id))
+        if not isinstance(other, MicrowaveModel) or other.tones_hz != active.tones_hz:
+            return False
+        pairs = ((active, other), (other, active))
+        return any(lies_on_sound_curve(model, curve.sound_spines_db.mean(axis=1)) for model, curve in pairs)
+
+    used_models = {run.model_id for run in records.runs(kind="microwave")}
+    for found in records.confirmed("microwave"):
+        if grid_hz is not None:
+            left_out["choosing the tones again needs whole sweeps, and these are readings of a few tones"] += 1
+        elif not has_same_scale(found.readings.run.model_id):
+            left_out[_OTHER_MODEL] += 1
+        else:
+            cases.append(_reading_case(records, found, model_spelling(found.finding.label, active.classes), active))
+    for job in records.jobs():
+        for examples in records.examples(job.id):
+            if examples.kind == "microwave" and not examples.suspect:
+                fitted_for = (examples.details.get("calibration") or {}).get("model_id")
+                if fitted_for in used_models and not has_same_scale(fitted_for):
+                    left_out[_OTHER_MODEL] += 1
+                    continue
+                sweeps = records.example_data(examples.id)
+                assert isinstance(sweeps, Sweeps)
+                try:
+                    cases += _sweep_cases(job, sweeps, _corrected_db(examples, sweeps, active, grid_hz), active)
+                except _Unusable as cause:
+                    left_out[str(cause)] += 1
+    # A label such as "no crack" or "crak" would be learned as a kind of flaw, and counted as one in the tests.
+    known = (*active.classes, CRACK)
+    left_out.update(f'"{case.label}" is not one of the model\'s classes' for case in cases if case.label not in known)
+    cases = [case for case in cases if case.label in known]
+    return usable_cases(cases, left_out)
+
+
+def _reading_case(records: Records, found: Confirmed, label: str, active: MicrowaveModel) -> Case:
+    finding, levels_db = found.finding, found.readings.inputs.astype(np.float64)
+    if label == active.sound_class:
+        rows_db = thinned(levels_db, _MAX_READINGS)
+    else:  # the readings on either side of a crack are of sound metal
+        rows_db = levels_db[[found.peak if finding.indication else int(active.off_sound_db(levels_db).argmax())]]
+    return Case(
+        label,
+        rows_db,
+        finding.job,
+        specimen_of(records, finding),
+        depth_mm=np.nan if finding.depth_mm is None else finding.depth_mm,
+        simulated=bool(found.readings.run.board.get("simulated")),
+    )
+
+
+def _corrected_db(examples: Examples, sweeps: Sweeps, active: MicrowaveModel, grid_hz: Floats | None) -> Floats:
+    """The sweeps' levels, corrected by the calibration that their unit had when it took them."""
+    calibration = examples.details.get("calibration")
+    if not calibration:
+        raise _Unusable("their unit was not calibrated when it took them")
+    if tuple(calibration.get("tones_hz", active.tones_hz)) != active.tones_hz:
+        raise _Unusable("their unit was calibrated at other tones")
+    correction = correction_of(calibration)
+    try:
+        raw_db = levels_at(sweeps, active.tones_hz if grid_hz is None else grid_hz)
+    except InputError as error:
+        raise _Unusable("their frequencies do not cover the model's") from error
+    if correction.gain_db is not None:
+        return raw_db + correction.gain_db
+    if grid_hz is not None:
+        raise _Unusable(
+            "they are from a different unit than the original data, whose calibration covers only the tones"
+        )
+    return correction.apply(raw_db)
+
+
+def _sweep_cases(job: Job, sweeps: Sweeps, levels_db: Floats, active: MicrowaveModel) -> list[Case]:
+    simulated = bool(np.any(sweeps.columns.get("simulated", np.zeros(1)) == 1))
+    cases = []
+    for label, rows in placements(sweeps, apart_if_unplaced=False):
+        depth_mm, standoff_mm = (
+            float(sweeps.columns[name][rows[0]]) if name in sweeps.columns else np.nan for name in _PLACE_COLUMNS[:2]
+        )
+        # With nothing else to tell them apart, flaws of one depth in one place are taken for one.
+        specimen = specimen_at(job, f"{label} {depth_mm if depth_mm > 0 else job.id}")
+        label = model_spelling(label, active.classes)
+        cases.append(Case(label, levels_db[rows], job.id, specimen, depth_mm, standoff_mm, simulated))
+    return cases
+
+
+def placements(sweeps: Sweeps, apart_if_unplaced: bool = True) -> list[tuple[str, list[int]]]:
+    """The label and the rows of each placement of the probe: sweeps of the same group, depth, stand-off and offset.
+
+    Sweeps that state none of those are each a placement of their own, unless `apart_if_unplaced` is false.
+    """
+    assert sweeps.labels is not None
+    lengths = [np.nan_to_num(sweeps.columns[name]).tolist() for name in _PLACE_COLUMNS if name in sweeps.columns]
+    groups = [""] * len(sweeps) if sweeps.groups is None else sweeps.groups.tolist()
+    repeats = defaultdict(list)
+    for row, (label, *place) in enumerate(zip(sweeps.labels.tolist(), groups, *lengths, strict=True)):
+        repeats[label, row if apart_if_unplaced and not any(place) else tuple(place)].append(row)
+    return [(label, rows) for (label, _), rows in repeats.items()]
+
+
+def frozen_notches(sweeps: Sweeps, active: MicrowaveModel, grid_hz: Floats | None) -> list[Case]:
+    """The frozen set: a case for each placement of the probe over a flaw."""
+    if sweeps.labels is None:
+        return []
+    sweeps = sweeps.take(~is_lifted(sweeps))
+    levels_db = levels_at(sweeps, active.tones_hz if grid_hz is None else grid_hz)
+    cases = [
+        Case(model_spelling(label, active.classes), levels_db[rows], specimen=str(rows[0]))
+        for label, rows in placements(sweeps)
+    ]
+    return [case for case in cases if case.label != active.sound_class]

@@ -17,7 +17,7 @@ from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers.sweep_table import write_sweep_table
 from cracktone_edge.records import Records
 from cracktone_host.microwave.training import Settings, train
-from cracktone_host.retraining.microwave_cases import confirmed_cases
+from cracktone_host.retraining.microwave import confirmed_cases
 from tests.field_work import ids_of, labels_of, microwave_job, read_at, scan_sound_metal
 from tests.support import cracktone
 
@@ -88,7 +88,7 @@ def test_the_whole_loop(office, tmp_path):
         assert not drift
 
         again = cracktone("model", "retrain", office / "original.csv", "-o", tmp_path / "again", succeeds=False)
-        assert "there are 0" in again.stderr
+        assert "the records have 0" in again.stderr
 
         cracktone("model", "rollback")
         assert inspect(board, records)[0] < 0.7

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
+from cracktone_host.retraining.acoustic import carried_names
+from cracktone_host.retraining.candidate import CaseVerdicts, Comparison, too_little_evidence
 from cracktone_host.retraining.cases import Case
-from cracktone_host.retraining.cluster_names import carried_names
-from cracktone_host.retraining.comparison import Comparison, Judged, too_little_evidence
 
 WORDS = {"s": "sound", "c": "crack", "u": "unknown"}
 
 
 def judged(label, active, candidate, specimen="", job="1"):
-    return Judged(
+    return CaseVerdicts(
         Case(label, np.empty(0), job, specimen), *(np.array([WORDS[c] for c in text]) for text in (active, candidate))
     )
 
@@ -27,12 +27,15 @@ def refusals(held_out=(), frozen=(), confirmed=()):
     [
         (
             {"held_out": [judged("crack", "u", "s", "new")]},
-            "misses 1 of 13 cracks on held-out jobs, and the active model 0",
+            "misses 1 of 13 cracks on held-out jobs, where the active model misses 0",
         ),
-        ({"frozen": [judged("crack", "ccs", "css", "notch")]}, "misses 1 of 1 in the frozen set"),
+        ({"frozen": [judged("crack", "ccs", "css", "notch")]}, "misses 1 of 1 cracks in the frozen set"),
         ({"confirmed": [judged("crack", "c", "s", "taught")]}, "misses 1 of 1 confirmed cracks"),
-        ({"held_out": [judged("sound", "s" * 10, "c" + "s" * 9)] * 10}, "false calls: 5.0% against 0.0%"),
-        ({"held_out": [judged("sound", "s", "u")] * 2}, "unknowns: 16.7% against 0.0%"),
+        (
+            {"held_out": [judged("sound", "s" * 10, "c" + "s" * 9)] * 10},
+            "false calls: 5.0% against the active model's 0.0%",
+        ),
+        ({"held_out": [judged("sound", "s", "u")] * 2}, "unknown verdicts: 16.7% against the active model's 0.0%"),
         ({"held_out": [judged("crack", "c", "u", str(n)) for n in range(20, 24)]}, "cracks called unknown: 25.0%"),
     ],
 )
@@ -53,7 +56,7 @@ def test_evidence_needs_distinct_cracks_two_jobs_and_sound_metal():
     cracks, sound = [each.case for each in FOUND], CLEAN[0].case
     assert not too_little_evidence([*cracks, sound], "sound")
     assert "only 9 distinct" in too_little_evidence([*cracks[:9] * 5, sound], "sound")[0]
-    assert "there are 1" in too_little_evidence([*cracks[1::2], sound], "sound")[1]
+    assert "the records have 1" in too_little_evidence([*cracks[1::2], sound], "sound")[1]
     assert "sound metal" in too_little_evidence(cracks, "sound")[0]
 
 

@@ -1,4 +1,4 @@
-"""`ae train --method NAME`: one of the paper's frameworks as a model that can place new hits."""
+"""`ae train --method NAME`: one of the paper's frameworks as a model that sorts new hits."""
 
 import logging
 from dataclasses import replace
@@ -12,9 +12,8 @@ from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats, Integers
 from cracktone_edge.errors import InputError
 from cracktone_host.acoustic.feature_model import feature_model
-from cracktone_host.acoustic.paper.frameworks import PAPER_FRAMEWORKS, Framework, feature_names
-from cracktone_host.acoustic.paper.kmeans import kmeans
-from cracktone_host.acoustic.paper.scalings import Scaling
+from cracktone_host.acoustic.paper.algorithms import Scaling, kmeans
+from cracktone_host.acoustic.paper.study import PAPER_FRAMEWORKS, Framework, feature_names
 from cracktone_host.acoustic.preparation import evenly, usable_hits, without_self_tests
 from cracktone_host.trained import TrainedModel
 
@@ -30,7 +29,16 @@ logger = logging.getLogger(__name__)
 
 
 def train(hits: Hits, method: str, clusters: int | None = None) -> TrainedModel:
-    """Reads no labels. Without `clusters`, takes the number from 2 to 8 with the best silhouette."""
+    """Cluster hits by one of the paper's frameworks, and make a model that puts new hits into those clusters.
+
+    Args:
+        hits: Any labels are ignored. At most `MAX_CLUSTERED_HITS` are clustered.
+        method: The name of a framework in `METHODS`.
+        clusters: How many to make. By default, the number from 2 to 8 with the best silhouette score.
+
+    Raises:
+        InputError: There are too few distinct hits, or they lack a feature that the framework needs.
+    """
     if method not in PAPER_FRAMEWORKS:
         raise InputError(f'there is no framework "{method}"; choose from {", ".join(PAPER_FRAMEWORKS)}')
     framework = PAPER_FRAMEWORKS[method]
@@ -74,36 +82,36 @@ def nearest_clusters(framework: Framework, features: Floats, clusters: int, trai
     Rows that lack a feature get the number `clusters`. A scaling that is a plain function cannot be carried from one
     set of hits to another, so it sees all of the rows.
     """
-    whole = np.asarray(np.isfinite(features).all(axis=1))
-    rows = training_rows[whole[training_rows]]
+    complete = np.asarray(np.isfinite(features).all(axis=1))
+    rows = training_rows[complete[training_rows]]
     rows = rows[evenly(len(rows), MAX_CLUSTERED_HITS)]
     placed = np.full(len(features), clusters)
     if len(rows) <= clusters:
         return placed
     if isinstance(framework.scaling, Scaling):
         matrix, offset = framework.scaling.fit(features[rows])
-        points = features[whole] @ matrix + offset
+        points = features[complete] @ matrix + offset
     else:
-        points = np.asarray(framework.scaling(features[whole]))
-    training_points = points[whole.cumsum()[rows] - 1]
+        points = np.asarray(framework.scaling(features[complete]))
+    training_points = points[complete.cumsum()[rows] - 1]
     assigned = replace(framework, scaling=np.asarray).assign(training_points, clusters) - 1
     centres, owners = _prototypes(training_points, assigned, extend=framework.clustering is not kmeans)
-    placed[whole] = owners[cdist(points, centres).argmin(axis=1)]
+    placed[complete] = owners[cdist(points, centres).argmin(axis=1)]
     return placed
 
 
 def _described(hits: Hits, framework: Framework) -> tuple[Hits, Floats]:
     features = framework.describe(hits)
-    whole = np.asarray(np.isfinite(features).all(axis=1))
-    if not whole.any():
+    complete = np.asarray(np.isfinite(features).all(axis=1))
+    if not complete.any():
         raise InputError(framework.why_unusable(features, hits))
-    if not whole.all():
-        logger.warning("Left out %d hits that lack a feature of %s", (~whole).sum(), framework.name)
-    return hits.take(whole), features[whole]
+    if not complete.all():
+        logger.warning("Left out %d hits that lack a feature of %s", (~complete).sum(), framework.name)
+    return hits.take(complete), features[complete]
 
 
 def _best_clustering(points: Floats, framework: Framework, clusters: int | None) -> tuple[Integers, float]:
-    """Clusters are numbered by falling size."""
+    """Each point's cluster, numbered from the largest down, and the silhouette score."""
     distinct = len(np.unique(points, axis=0))
     most = min(len(points) // _MIN_HITS_PER_CLUSTER, distinct)
     if clusters is not None and clusters < 2:
@@ -122,7 +130,10 @@ def _best_clustering(points: Floats, framework: Framework, clusters: int | None)
 
 
 def _prototypes(points: Floats, assigned: Integers, extend: bool) -> tuple[Floats, Integers]:
-    """Each cluster's mean and, to `extend` them, the hits that the nearest prototype would put in another cluster."""
+    """The points that stand for the clusters, and the cluster of each. A new hit joins the nearest of them.
+
+    They are the clusters' means and, with `extend`, those hits that would otherwise be put into the wrong cluster.
+    """
     owners = np.arange(assigned.max() + 1)
     centres = np.array([points[assigned == cluster].mean(axis=0) for cluster in owners])
     distances = cdist(points, centres)

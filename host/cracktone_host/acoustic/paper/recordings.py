@@ -18,7 +18,10 @@ _TIMEOUT_S = 30
 
 
 def download(folder: Path, source: str) -> int:
-    """Fetch the files that the folder lacks, and count all. None takes its place until every hash is right."""
+    """Fetch the recordings that `folder` lacks from the web folder `source`, and return how many there are in all.
+
+    Nothing is written until every file's SHA-256 is right. Raises `CracktoneError` if a file is wrong or missing.
+    """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; give the name of a folder to write")
     lines = Path(__file__).with_name("recordings.sha256").read_text().splitlines()

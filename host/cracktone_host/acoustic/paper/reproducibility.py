@@ -8,9 +8,10 @@ from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
+from sklearn.metrics import adjusted_rand_score
 
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.arrays import Floats, Integers
@@ -19,10 +20,9 @@ from cracktone_edge.files import write_files
 from cracktone_edge.parallel import parallel_map
 from cracktone_edge.spreadsheet import csv_text
 from cracktone_host.acoustic import clustering
-from cracktone_host.acoustic.paper.clusterings import adjusted_rand_index
-from cracktone_host.acoustic.paper.frameworks import DEFAULT, PAPER_FRAMEWORKS, Framework, described_hits
+from cracktone_host.acoustic.paper.algorithms import unscaled
 from cracktone_host.acoustic.paper.recipe import MAX_CLUSTERED_HITS, nearest_clusters
-from cracktone_host.acoustic.paper.scalings import unscaled
+from cracktone_host.acoustic.paper.study import DEFAULT, PAPER_FRAMEWORKS, Framework, described_hits
 from cracktone_host.acoustic.preparation import evenly, training_hits
 
 SPLITS = 5
@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Trial:
+class FrameworkResult:
     """One framework's results."""
 
     assigned: Integers
@@ -46,7 +46,16 @@ class Trial:
     halves_ari: tuple[float, ...]
     """For each split, the ARI between the models that were trained on its two halves."""
     one_blob_ari: float | None
-    """The mean of the same, on Gaussian points that have the spread of these features and no families."""
+    """The mean of that ARI on one Gaussian cloud with the spread of these features: what no real clusters score."""
+
+
+class UnlabelledRank(TypedDict):
+    framework: str
+    reproducibility: float
+    lowest_reproducibility: float
+    one_blob_reproducibility: float | None
+    mean_agreement: float | None
+    largest_cluster_share: float
 
 
 @dataclass(frozen=True)
@@ -58,7 +67,7 @@ class UnlabelledStudy:
     families: int
     """How many clusters the default method finds when it chooses their number itself."""
     families_summary: str
-    trials: dict[str, Trial]
+    trials: dict[str, FrameworkResult]
     notes: tuple[str, ...]
     simulated: bool
 
@@ -66,14 +75,14 @@ class UnlabelledStudy:
     def agreement(self) -> dict[str, dict[str, float]]:
         """`agreement[framework][other]`: the ARI between their clusters of all the hits."""
         return {
-            name: {other: adjusted_rand_index(trial.assigned, each.assigned) for other, each in self.trials.items()}
+            name: {other: adjusted_rand_score(trial.assigned, each.assigned) for other, each in self.trials.items()}
             for name, trial in self.trials.items()
         }
 
     @cached_property
-    def ranking(self) -> list[dict[str, Any]]:
+    def ranking(self) -> list[UnlabelledRank]:
         """A row for each framework, the most reproducible first."""
-        rows: list[dict[str, Any]] = []
+        rows: list[UnlabelledRank] = []
         for name, trial in self.trials.items():
             with_others = [ari for other, ari in self.agreement[name].items() if other != name]
             rows.append(
@@ -93,7 +102,7 @@ class UnlabelledStudy:
         rows = []
         for row in self.ranking:
             name, *figures, share = row.values()
-            rows.append([name, *("-" if ari is None else f"{ari:.3f}" for ari in figures), f"{share:.0%}"])
+            rows.append([str(name), *("-" if ari is None else f"{ari:.3f}" for ari in figures), f"{share:.0%}"])
         return ["Framework", "Reproducibility", "Lowest", "One blob", "Agreement", "Largest cluster"], rows
 
     def summary(self) -> dict[str, object]:
@@ -113,14 +122,13 @@ class UnlabelledStudy:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write `study.html`, `study.json`, `ranking.csv` and `agreement.csv`."""
-        from cracktone_host.acoustic.paper.reproducibility_page import page
+        from cracktone_host.acoustic.paper.pages import unlabelled_page  # matplotlib is slow to import
 
         agreement = [[name, *(round(ari, 6) for ari in row.values())] for name, row in self.agreement.items()]
-        ranking = [["" if value is None else value for value in row.values()] for row in self.ranking]
         contents = {
-            "study.html": page(self),
+            "study.html": unlabelled_page(self),
             "study.json": json.dumps(self.summary(), indent=1, allow_nan=False),
-            "ranking.csv": csv_text([list(self.ranking[0]), *ranking]),
+            "ranking.csv": csv_text([list(self.ranking[0]), *(list(row.values()) for row in self.ranking)]),
             "agreement.csv": csv_text([["framework", *self.agreement], *agreement]),
         }
         write_files(Path(folder), contents)
@@ -155,15 +163,15 @@ def study_without_labels(
     for note in notes:
         logger.warning("%s", note)
 
-    unprompted = clustering.train(hits, pool_channels=True).document
-    families = len(unprompted["classes"])
+    free_choice = clustering.train(hits, pool_channels=True).document
+    families = len(free_choice["classes"])
     count = clusters or max(2, min(families, MAX_CLUSTERS, len(hits) // _LEAST_HITS_PER_CLUSTER))
     trials = {DEFAULT: _trial(DEFAULT, len(hits), partial(_by_default, hits, count), None)}
     for framework, features in described:
         on_hits = partial(nearest_clusters, framework, features, count)
         on_blob = partial(nearest_clusters, replace(framework, scaling=unscaled), _one_blob(framework, features), count)
         trials[framework.name] = _trial(framework.name, len(hits), on_hits, on_blob)
-    return UnlabelledStudy(hits, count, families, unprompted["quality"]["summary"], trials, tuple(notes), simulated)
+    return UnlabelledStudy(hits, count, families, free_choice["quality"]["summary"], trials, tuple(notes), simulated)
 
 
 def _by_default(hits: Hits, clusters: int, rows: Integers) -> Integers:
@@ -179,15 +187,15 @@ def _one_blob(framework: Framework, features: Floats) -> Floats:
     return np.asarray(draws * spreads / np.sqrt(len(points)) @ axes)
 
 
-def _trial(name: str, count: int, on_hits: _Learner, on_blob: _Learner | None) -> Trial:
-    """Every framework gets the same splits."""
+def _trial(name: str, count: int, on_hits: _Learner, on_blob: _Learner | None) -> FrameworkResult:
+    """Train on all `count` hits and on random halves of them. Every framework gets the same halves."""
     orders = [np.random.default_rng(seed).permutation(count) for seed in range(SPLITS)]
     halves = [np.sort(half) for order in orders for half in np.array_split(order, 2)]
     assigned, *by_halves = parallel_map(on_hits, [np.arange(count), *halves], f"Clustering: {name}", threads=True)
     by_size = np.argsort(np.argsort(-np.bincount(assigned), kind="stable"))[assigned]
     by_blob = list(parallel_map(on_blob, halves, f"One blob: {name}", threads=True)) if on_blob else []
-    return Trial(by_size, _ari_of_pairs(by_halves), fmean(_ari_of_pairs(by_blob)) if by_blob else None)
+    return FrameworkResult(by_size, _ari_of_pairs(by_halves), fmean(_ari_of_pairs(by_blob)) if by_blob else None)
 
 
 def _ari_of_pairs(labellings: Sequence[Integers]) -> tuple[float, ...]:
-    return tuple(map(adjusted_rand_index, labellings[::2], labellings[1::2]))
+    return tuple(map(adjusted_rand_score, labellings[::2], labellings[1::2]))

@@ -21,12 +21,14 @@ _PAPER_REFERENCE = "20"
 
 @dataclass(frozen=True)
 class Selection:
+    """The hits that a study with labels uses."""
+
     hits: Hits
     rows_of: dict[str, Integers]
     """Each label's rows of `hits`, in the order of the labels: by value if all are numbers."""
     reference: str
     as_in_paper: bool
-    """Fewer hits are then the first ones. Otherwise they are spread evenly, so that every run is among them."""
+    """The labels are the paper's angles, so a sample is a label's first hits. Otherwise it is spread evenly."""
     notes: tuple[str, ...]
 
     @property
@@ -34,7 +36,7 @@ class Selection:
         return [label for label in self.rows_of if label != self.reference]
 
     def rows(self, labels: Sequence[str], per_label: int = MAX_HITS_PER_LABEL) -> tuple[Integers, Integers]:
-        """Rows of these labels, and the place of each row's label among them."""
+        """At most `per_label` rows of each of these labels, and for each row the index of its label in `labels`."""
         parts = [_some(self.rows_of[label], per_label, self.as_in_paper) for label in labels]
         return np.concatenate(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
 
@@ -53,6 +55,7 @@ def _some(rows: Integers, count: int, first: bool) -> Integers:
 
 
 def select(hits: Hits, reference: str | None = None, hits_per_label: int | None = None) -> Selection:
+    """Choose the hits and the reference label. `study` describes the arguments and the errors."""
     if hits_per_label is not None and not MIN_HITS_PER_LABEL <= hits_per_label <= MAX_HITS_PER_LABEL:
         raise InputError(f"a study takes from {MIN_HITS_PER_LABEL} to {MAX_HITS_PER_LABEL} hits of each label")
     usable = usable_hits(without_self_tests(hits))

@@ -13,9 +13,7 @@ _MAX_HITS_READ = 20_000
 @click.command()
 @data_argument
 @output_option
-@click.option(
-    "--reference", metavar="LABEL", help='The label that the others are set against. Default: "20", or the first.'
-)
+@click.option("--reference", metavar="LABEL", help='The label to compare the others with. Default: "20", or the first.')
 @click.option(
     "--hits-per-label", type=int, metavar="N", help="Default: the first 75 of the paper's angles, or 250 evenly spread."
 )
@@ -41,8 +39,8 @@ def command(
 ) -> None:
     """Compare the paper's frameworks and our default method.
 
-    Labelled hits rank them by how well their clusters match the labels. Hits without labels compare them by
-    reproducibility, and by their agreement with each other.
+    With labelled hits, they are ranked by how well their clusters match the labels. Without labels, they are compared
+    by whether they find the same clusters twice, and by whether they agree with each other.
     """
     from cracktone_edge.readers import read_hits
     from cracktone_host.acoustic.paper.reproducibility import UnlabelledStudy, study_without_labels
@@ -67,5 +65,5 @@ def command(
     else:
         print_table(f"{title}{', on simulated hits' * simulated}:", *results.ranking_table())
         if isinstance(results, UnlabelledStudy):
-            click.echo("Reproducibility alone does not show that families exist: even one blob can be cut alike twice.")
+            click.echo("Reproducibility alone does not show that families exist: even one blob splits reproducibly.")
     click.echo(f"Wrote {output / 'study.html'}", err=True)

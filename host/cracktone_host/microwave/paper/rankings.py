@@ -1,4 +1,7 @@
-"""The paper's four weights of a frequency. Each takes (sweeps, points) and classes numbered from 0."""
+"""How the microwave paper chooses tones: a window around the resonance, and four rankings of the points in it.
+
+Throughout, levels are arrays of (sweeps, points), and classes are numbered from 0.
+"""
 
 import math
 
@@ -9,6 +12,7 @@ from scipy.special import xlogy
 from cracktone_edge.arrays import Floats, Integers
 from cracktone_host.microwave.training_set import evenly
 
+_PAPER_POINTS, _PAPER_WINDOW_POINTS = 201, 53
 RELIEFF = "relieff"
 RANKINGS = {
     "information-gain": "Information gain",
@@ -21,7 +25,29 @@ _MAX_SAMPLED_SWEEPS = 1000
 _CELLS_PER_BLOCK = 2**17
 
 
+def resonance_window(levels_db: Floats) -> slice:
+    """The points to rank: 53, or the same share of a sweep of over 201, centred on the median resonance."""
+    points = levels_db.shape[1]
+    width = min(points, max(_PAPER_WINDOW_POINTS, round(points * _PAPER_WINDOW_POINTS / _PAPER_POINTS)))
+    # A reflection dips at its resonance, and a transmission may peak there.
+    resonances = np.abs(levels_db - np.median(levels_db, axis=1, keepdims=True)).argmax(axis=1)
+    centre = int(np.sort(resonances)[len(resonances) // 2])
+    start = min(max(centre - width // 2, 0), points - width)
+    return slice(start, start + width)
+
+
+def top_points(weights: Floats, window: slice, count: int) -> Integers:
+    """The `count` points of highest weight, best first, as columns of the whole sweep. Ties go to the lower one."""
+    return np.asarray(window.start + np.argsort(-weights.round(12), kind="stable")[:count])
+
+
+def whole_hz(frequencies_hz: Floats) -> list[int]:
+    """Frequencies rounded to whole hertz, as a model stores its tones."""
+    return [round(hz) for hz in frequencies_hz.tolist()]
+
+
 def weights(levels: Floats, classes: Integers) -> dict[str, Floats]:
+    """The weight of every point under each of the `RANKINGS`. A higher weight separates the classes better."""
     tables = [interval_table(column, classes) for column in levels.T]
     return {
         "information-gain": np.array([information_gain(table) for table in tables]),
@@ -38,7 +64,7 @@ def _bits(counts: Integers) -> Floats:
 
 
 def interval_table(values: Floats, classes: Integers) -> Integers:
-    """(intervals, classes): the counts in the intervals of Fayyad and Irani's discretisation."""
+    """Cut one point's levels into intervals by Fayyad and Irani's method, and count (intervals, classes)."""
     order = values.argsort()
     below = np.zeros((len(values) + 1, classes.max() + 1), dtype=np.int64)
     below[np.arange(1, len(below)), classes[order]] = 1
@@ -68,11 +94,12 @@ def _accepted_cut(below: Integers) -> int:
 
 
 def information_gain(table: Integers) -> float:
-    """In bits."""
+    """What the interval says about the class, in bits, for a table from `interval_table`."""
     return float((_bits(table.sum(axis=0)) - _bits(table).sum()) / table.sum())
 
 
 def gain_ratio(table: Integers) -> float:
+    """The information gain divided by the entropy of the intervals."""
     return float(information_gain(table) * table.sum() / _bits(table.sum(axis=1))) if len(table) > 1 else 0.0
 
 
@@ -85,7 +112,10 @@ def cramers_v(table: Integers) -> float:
 
 
 def relieff(levels: Floats, classes: Integers, neighbours: int = _NEIGHBOURS) -> Floats:
-    """Kononenko's: how much further a sweep lies from its nearest of other classes than from its own, at each point."""
+    """Kononenko's ReliefF weight of each point.
+
+    It is how much more a sweep differs there from its nearest neighbours in other classes than from those in its own.
+    """
     ranges = np.ptp(levels, axis=0)
     scaled = levels / np.where(ranges > 0, ranges, 1)
     sampled = evenly(len(scaled), _MAX_SAMPLED_SWEEPS)

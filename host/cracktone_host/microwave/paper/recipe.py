@@ -1,5 +1,9 @@
-"""`mw train --method paper`: ReliefF's top tones around the resonance, and a polynomial SVM tuned on them."""
+"""`mw train --method paper`: ReliefF's top tones around the resonance, and a polynomial SVM tuned on them.
 
+The study prepares and splits its sweeps in the same way.
+"""
+
+import logging
 from dataclasses import replace
 from functools import partial
 
@@ -12,27 +16,62 @@ from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.parallel import parallel_map
 from cracktone_host.microwave.assembly import Classifier, complete_tables, trained_model, with_sound_region
-from cracktone_host.microwave.paper import splits
-from cracktone_host.microwave.paper.classifiers import CLASSIFIERS, SVM, Setting, describe, polynomial_svm
-from cracktone_host.microwave.paper.rankings import relieff
-from cracktone_host.microwave.paper.scores import best_setting
-from cracktone_host.microwave.paper.window import resonance_window, top_points, whole_hz
+from cracktone_host.microwave.folds import grouped_folds
+from cracktone_host.microwave.paper.classifiers import CLASSIFIERS, SVM, Setting, best_setting, describe
+from cracktone_host.microwave.paper.rankings import relieff, resonance_window, top_points, whole_hz
 from cracktone_host.microwave.quality import assess, percent
 from cracktone_host.microwave.settings import Settings
-from cracktone_host.microwave.training_set import TrainingSet
+from cracktone_host.microwave.training_set import TrainingSet, training_set
 from cracktone_host.microwave.validation import HeldOut, held_out_by
 from cracktone_host.trained import TrainedModel
 
-_PAPER_SETTING = {"degree": 1, "C": 0.25}
+FOLDS = 10
+# An SVM's cost grows faster than the square of its rows.
+MAX_SWEEPS = 2000
+
+Split = tuple[Integers, Integers]
+"""The rows to fit on, and the rows to test on."""
+
+_PAPER_SETTING: Setting = {"degree": 1, "C": 0.25}
+
+logger = logging.getLogger(__name__)
+
+
+def paper_training_set(sweeps: Sweeps, sound_label: str | None = None) -> TrainingSet:
+    """At most `MAX_SWEEPS` of the sweeps. As in the paper, each is its own group unless the data names groups."""
+    data = training_set(sweeps, sound_label)
+    if len(data.classes) < 2:
+        raise InputError(f'every sweep is labelled "{data.classes[0]}", and the paper\'s classifiers need two labels')
+    if len(data) > MAX_SWEEPS:
+        sizes = np.bincount(data.targets)
+        limits = np.arange(MAX_SWEEPS)
+        data = data.at_most(int(limits[np.minimum(sizes, limits[:, None]).sum(axis=1) <= MAX_SWEEPS].max()))
+        logger.warning("Using %d of the %d sweeps, thinning the largest labels evenly", len(data), len(sweeps))
+    return data if sweeps.groups is not None else replace(data, groups=np.arange(len(data)))
+
+
+def stratified_folds(data: TrainingSet, rows: Integers, count: int = FOLDS) -> list[Split]:
+    """Split `rows` into at most `count` folds, keeping each group whole. Too few groups give an empty list."""
+    held_out = grouped_folds(data.targets[rows], data.groups[rows], count)
+    return [(np.delete(rows, held), rows[held]) for held in held_out] if len(held_out) > 1 else []
 
 
 def train(sweeps: Sweeps, tone_count: int = 2, settings: Settings | None = None) -> TrainedModel:
-    """Of the `settings`, the sound label and the words for what the model is valid for apply."""
+    """Train a model by the paper's recipe.
+
+    Args:
+        sweeps: Labelled sweeps, with at least two labels.
+        tone_count: How many of ReliefF's top tones the model reads.
+        settings: Only the sound label and the description of what the model is valid for are used.
+
+    Raises:
+        InputError: There are too few labels, sweeps or frequency points.
+    """
     settings = settings or Settings()
-    data = splits.rows_of(sweeps, settings.sound_label)
+    data = paper_training_set(sweeps, settings.sound_label)
     if len(data.frequencies_hz) < tone_count:
-        raise InputError(f"{tone_count} tones need sweeps of as many points, and these have {len(data.frequencies_hz)}")
-    folds = splits.folds(data, np.arange(len(data)))
+        raise InputError(f"cannot choose {tone_count} tones from sweeps of only {len(data.frequencies_hz)} points")
+    folds = stratified_folds(data, np.arange(len(data)))
     setting, held_out = _tuned(data, folds, tone_count) if folds else (_PAPER_SETTING, None)
     at_tones = data.at(_tones(data, tone_count))
     quality = assess(
@@ -43,14 +82,14 @@ def train(sweeps: Sweeps, tone_count: int = 2, settings: Settings | None = None)
         estimates={},
         has_groups=sweeps.groups is not None,
     )
-    if held_out:  # two tones chosen together may well suffice
-        quality["summary"] = quality["capability"][0] = quality["summary"].replace("Weak: ", "Weak: ReliefF's top ")
     quality["svm"] = setting
     if held_out:
+        # Blame the ranking, not the number of tones: two tones that are chosen together may well suffice.
+        quality["summary"] = quality["capability"][0] = quality["summary"].replace("Weak: ", "Weak: ReliefF's top ")
         bare = percent(quality["validation"]["nearest_accuracy"])
         quality["limits"].append(
             f"The SVM ({describe(setting)}) was tuned on the folds that validate it. "
-            f"Bare, as in the paper, where nothing is called unknown, it got {bare} right."
+            f"Used alone as in the paper, with no unknown verdicts, it got {bare} right."
         )
     quality["limits"].append("The paper's recipe takes no account of lift-off: a lifted probe can read as sound.")
     return trained_model(at_tones, complete_tables(_classifier(at_tones, setting)), "paper", quality, {})
@@ -61,8 +100,10 @@ def _classifier(at_tones: TrainingSet, setting: Setting) -> Classifier:
 
 
 def fitted_svm(at_tones: TrainingSet, setting: Setting) -> Pipeline:
+    """The paper's scaler and SVM, fitted to sweeps that hold only the chosen tones. It predicts labels."""
     labels = np.array(at_tones.classes)[at_tones.targets]
-    return make_pipeline(MinMaxScaler(), polynomial_svm(setting)).fit(at_tones.levels_db, labels)
+    svm = CLASSIFIERS[SVM].estimator(setting, len(labels))
+    return make_pipeline(MinMaxScaler(), svm).fit(at_tones.levels_db, labels)
 
 
 def _tones(data: TrainingSet, count: int) -> Integers:
@@ -70,15 +111,15 @@ def _tones(data: TrainingSet, count: int) -> Integers:
     return np.sort(top_points(relieff(data.levels_db[:, window], data.targets), window, count))
 
 
-def _try_settings(data: TrainingSet, tone_count: int, split: splits.Split) -> tuple[Integers, Integers]:
+def _try_settings(data: TrainingSet, tone_count: int, split: Split) -> tuple[Integers, Integers]:
     known, svm = data.take(split[0]), CLASSIFIERS[SVM]
     tones = _tones(known, tone_count)
     new_db = data.levels_db[split[1]][:, tones]
-    return tones, svm.predict(svm.grid(tone_count), known.levels_db[:, tones], known.targets, new_db)
+    return tones, svm.predict(known.levels_db[:, tones], known.targets, new_db)
 
 
-def _tuned(data: TrainingSet, folds: list[splits.Split], tone_count: int) -> tuple[Setting, HeldOut]:
-    """The bare SVM's best setting, and what a whole model with it says of the rows that each fold held out."""
+def _tuned(data: TrainingSet, folds: list[Split], tone_count: int) -> tuple[Setting, HeldOut]:
+    """The SVM's best setting, and the verdicts of a whole model with that setting on each fold's held-out sweeps."""
     results = parallel_map(partial(_try_settings, data, tone_count), folds, "Tuning", threads=True)
     fold_tones, tried = zip(*results, strict=True)
     setting = CLASSIFIERS[SVM].grid(tone_count)[best_setting([data.targets[held] for _, held in folds], tried)]

@@ -1,87 +1,370 @@
-"""`mw study`: the paper's tables and figures on any labelled sweeps, with our default among them."""
+"""`mw study`: the paper's comparison of rankings and classifiers on any labelled sweeps, beside our default method.
+
+Every method is fitted anew on the training sweeps of each split, so nothing is learned from the sweeps that test it.
+"""
 
 import json
 import logging
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.errors import InputError
 from cracktone_edge.files import write_files
+from cracktone_edge.microwave.estimates import DEPTH, STANDOFF
 from cracktone_edge.microwave.sweeps import Sweeps
+from cracktone_edge.model import UNKNOWN, ModelDocument
+from cracktone_edge.parallel import parallel_map
 from cracktone_edge.spreadsheet import csv_text
-from cracktone_host.microwave.paper import experiments, splits
-from cracktone_host.microwave.paper.classifiers import CLASSIFIERS
-from cracktone_host.microwave.paper.experiments import DEFAULT, Contender, Outcome
-from cracktone_host.microwave.paper.results import Entry, Results
-from cracktone_host.microwave.paper.scores import best_setting, score
-from cracktone_host.microwave.paper.study_page import page
-from cracktone_host.microwave.paper.window import whole_hz
-from cracktone_host.microwave.training_set import TrainingSet, is_lifted, is_simulated
+from cracktone_host.microwave import training
+from cracktone_host.microwave.paper.classifiers import CLASSIFIERS, SVM, Scores, Setting, best_setting, describe, score
+from cracktone_host.microwave.paper.rankings import RANKINGS, RELIEFF, resonance_window, top_points, weights, whole_hz
+from cracktone_host.microwave.paper.recipe import Split, paper_training_set, stratified_folds
+from cracktone_host.microwave.training_set import LIFTED, TrainingSet, is_lifted, is_simulated, tone_columns
 
+DEFAULT = "default"
+TITLES = RANKINGS | {name: classifier.title for name, classifier in CLASSIFIERS.items()} | {DEFAULT: "Our default"}
+Table = tuple[list[str], list[list[object]]]
 _TONE_COUNTS = (5, 2)
 
 logger = logging.getLogger(__name__)
 
 
-class Study(Results):
+class Method(NamedTuple):
+    """One way to classify: a ranking, how many of its top tones are read, and a classifier."""
+
+    ranking: str
+    tone_count: int
+    classifier: str
+    """For our default method, both this and `ranking` are `DEFAULT`."""
+
+
+@dataclass(frozen=True)
+class PointWeights:
+    """Each ranking's weights of the points in the window around the resonance."""
+
+    window: slice
+    weights: dict[str, Floats]
+
+    def top(self, ranking: str, count: int) -> Integers:
+        return top_points(self.weights[ranking], self.window, count)
+
+
+@dataclass(frozen=True)
+class DefaultFit:
+    document: ModelDocument
+    predictions: Integers
+
+
+@dataclass(frozen=True)
+class SplitFit:
+    """What every method made of one split into training and test sweeps."""
+
+    ranked: PointWeights
+    predictions: dict[Method, Integers]
+    """Classes, as (settings, test sweeps). One past the last class stands for `unknown`."""
+    default_documents: dict[int, ModelDocument]
+    """Our default method's model for each number of tones."""
+    default_errors: list[str]
+    """Why our default could not be trained, where it could not."""
+
+
+def fit_splits(data: TrainingSet, splits: Sequence[Split], tone_counts: Sequence[int]) -> list[SplitFit]:
+    """Fit every method on each split, for each number of tones."""
+    ranked = list(parallel_map(partial(_rank, data), [known for known, _ in splits], "Ranking", threads=True))
+    # Rankings often choose the same tones, and the classifiers are then fitted only once.
+    jobs: dict[tuple[object, ...], Callable[[], Any]] = {}
+    for count in tone_counts:
+        for number, split in enumerate(splits):
+            jobs[number, count] = partial(_fit_default, data, split, count)
+            for ranking in RANKINGS:
+                tones = sorted(ranked[number].top(ranking, count).tolist())
+                jobs[number, tuple(tones)] = partial(_classify, data.at(tones), split)
+    done = dict(zip(jobs, parallel_map(operator.call, list(jobs.values()), "Fitting"), strict=True))
+
+    fits = [SplitFit(ranked_here, {}, {}, []) for ranked_here in ranked]
+    for number, split_fit in enumerate(fits):
+        for count in tone_counts:
+            for ranking in RANKINGS:
+                classified = done[number, tuple(sorted(split_fit.ranked.top(ranking, count).tolist()))]
+                split_fit.predictions.update({Method(ranking, count, name): classified[name] for name in CLASSIFIERS})
+            if isinstance(fit := done[number, count], DefaultFit):
+                split_fit.predictions[Method(DEFAULT, count, DEFAULT)] = fit.predictions
+                split_fit.default_documents[count] = fit.document
+            else:
+                split_fit.default_errors.append(fit)
+    return fits
+
+
+def _rank(data: TrainingSet, rows: Integers) -> PointWeights:
+    levels_db = data.levels_db[rows]
+    window = resonance_window(levels_db)
+    return PointWeights(window, weights(levels_db[:, window], data.targets[rows]))
+
+
+def _classify(at_tones: TrainingSet, split: Split) -> dict[str, Integers]:
+    known, new_db = at_tones.take(split[0]), at_tones.levels_db[split[1]]
+    return {
+        name: classifier.predict(known.levels_db, known.targets, new_db) for name, classifier in CLASSIFIERS.items()
+    }
+
+
+def _fit_default(data: TrainingSet, split: Split, tone_count: int) -> DefaultFit | str:
+    sound_label = data.classes[data.sound] if data.sound >= 0 else None
+    settings = training.Settings(tone_count=tone_count, sound_label=sound_label, validate=False)
+    try:
+        model = training.train(_as_sweeps(data.take(split[0])), settings).model
+    except InputError as error:
+        return str(error)
+    tones = tone_columns(data.frequencies_hz, model.document["input"]["tones_hz"])
+    names = [*data.classes, UNKNOWN]
+    labels = model.predict(data.levels_db[split[1]][:, tones])
+    return DefaultFit(model.document, np.array([[names.index(label) for label in labels]]))
+
+
+@dataclass(frozen=True)
+class MethodResult:
+    """One method's scores in each fold and on the held-out quarter."""
+
+    tones_hz: list[int]
+    """Chosen without the held-out sweeps. A ranking lists them best first."""
+    setting: Setting
+    """The setting that the held-out test used."""
+    folds: list[Scores]
+    held_out: Scores
+
+    def over_folds(self, measure: str) -> Floats:
+        values = np.array([getattr(scores, measure) for scores in self.folds])
+        return values.compress(np.isfinite(values))
+
+    @property
+    def accuracy(self) -> tuple[float, float]:
+        """The mean and standard deviation over the folds."""
+        values = self.over_folds("accuracy")
+        return float(values.mean()), float(values.std(ddof=1))
+
+
+@dataclass(frozen=True)
+class MicrowaveStudy:
+    """What `study` found. Each `_table` method returns a header and rows, as the page shows them."""
+
+    data: TrainingSet
+    quarter: Split
+    fold_count: int
+    final: SplitFit
+    """Fitted on all but the held-out quarter."""
+    tone_counts: tuple[int, ...]
+    entries: dict[Method, MethodResult]
+    notes: tuple[str, ...]
+    simulated: bool
+
+    def compared(self, tone_count: int) -> dict[str, MethodResult]:
+        """The methods that the paper's figures compare, by title: those on ReliefF's tones, and our default."""
+        return {
+            TITLES[method.classifier]: entry
+            for method, entry in self.entries.items()
+            if method.tone_count == tone_count and method.ranking in (RELIEFF, DEFAULT)
+        }
+
+    def top_tones_table(self) -> Table:
+        most = self.tone_counts[0]
+        rows: dict[str, list[str]] = {}
+        for (ranking, count, _), entry in self.entries.items():
+            if count == most or ranking == DEFAULT:
+                title = TITLES[ranking] + (f", {count} tones" if ranking == DEFAULT else "")
+                rows[title] = [f"{hz / 1e9:.6g}" for hz in entry.tones_hz] + [""] * (most - len(entry.tones_hz))
+        return ["Tones, GHz", *(str(n + 1) for n in range(most))], [[name, *row] for name, row in rows.items()]
+
+    def accuracy_table(self, tone_count: int) -> Table:
+        cells: dict[str, dict[str, str]] = {}
+        for (ranking, count, classifier), entry in self.entries.items():
+            if count == tone_count:
+                column = SVM if classifier == DEFAULT else classifier
+                cells.setdefault(ranking, {})[column] = "{:.4f} ({:.2%})".format(*entry.accuracy)
+        header = ["Ranking", *(TITLES[name] for name in CLASSIFIERS)]
+        return header, [[TITLES[name], *(row.get(column, "") for column in CLASSIFIERS)] for name, row in cells.items()]
+
+    def settings_table(self) -> Table:
+        by_count = [self.compared(count) for count in self.tone_counts]
+        rows: list[list[object]] = [
+            [title, *(describe(entries[title].setting) or "chooses its own" for entries in by_count)]
+            for title in by_count[0]
+            if all(title in entries for entries in by_count)
+        ]
+        return ["Classifier", *(f"{count} tones" for count in self.tone_counts)], rows
+
+    def held_out_table(self, tone_count: int) -> Table:
+        rows: list[list[object]] = [
+            [
+                TITLES[classifier],
+                "" if ranking == DEFAULT else TITLES[ranking],
+                *("" if math.isnan(value) else f"{value:.3f}" for value in entry.held_out),
+            ]
+            for (ranking, count, classifier), entry in self.entries.items()
+            if count == tone_count
+        ]
+        return ["Classifier", "Ranking", "Accuracy", "Precision", "Recall", "F1", "Kappa", "Missed", "Unknown"], rows
+
+    def csv_tables(self) -> dict[str, Table]:
+        window, by_ranking = self.final.ranked.window, self.final.ranked.weights
+        frequencies_hz = whole_hz(self.data.frequencies_hz[window])
+        measures = list(Scores._fields)
+        return {
+            "tones": self.top_tones_table(),
+            **{f"accuracy-top{count}": self.accuracy_table(count) for count in self.tone_counts},
+            "settings": self.settings_table(),
+            "weights": (
+                ["frequency_hz", *by_ranking],
+                [list(row) for row in zip(frequencies_hz, *(w.tolist() for w in by_ranking.values()), strict=True)],
+            ),
+            "held-out": (
+                [*Method._fields, "tones_hz", "setting", *measures],
+                [
+                    [*method, " ".join(map(str, entry.tones_hz)), describe(entry.setting), *entry.held_out]
+                    for method, entry in self.entries.items()
+                ],
+            ),
+            "folds": (
+                [*Method._fields, "fold", *measures],
+                [
+                    [*method, fold, *scores]
+                    for method, entry in self.entries.items()
+                    for fold, scores in enumerate(entry.folds, start=1)
+                ],
+            ),
+        }
+
     def save(self, folder: str | PathLike[str]) -> None:
         """Write `study.html`, `study.json` and a CSV of each table."""
+        from cracktone_host.microwave.paper.study_page import page  # matplotlib is slow to import
+
         tables = {f"{name}.csv": csv_text([header, *rows]) for name, (header, rows) in self.csv_tables().items()}
         summary = json.dumps(self.summary(), indent=1, allow_nan=False)
         write_files(Path(folder), {"study.html": page(self), "study.json": summary, **tables})
 
+    def summary(self) -> dict[str, object]:
+        """The contents of `study.json`."""
+        window_hz = whole_hz(self.data.frequencies_hz[self.final.ranked.window])
+        return {
+            "sweeps": dict(zip(self.data.classes, np.bincount(self.data.targets).tolist(), strict=True)),
+            "simulated": self.simulated,
+            "training_sweeps": len(self.quarter[0]),
+            "held_out_sweeps": len(self.quarter[1]),
+            "folds": self.fold_count,
+            "window_hz": [window_hz[0], window_hz[-1]],
+            "top_tones_hz": {
+                ranking: entry.tones_hz
+                for (ranking, count, _), entry in self.entries.items()
+                if count == self.tone_counts[0]
+            },
+            "results": [
+                method._asdict()
+                | {
+                    "tones_hz": entry.tones_hz,
+                    "setting": entry.setting,
+                    "cv_accuracy": entry.accuracy[0],
+                    "cv_accuracy_sd": entry.accuracy[1],
+                    "held_out": {name: None if math.isnan(x) else x for name, x in entry.held_out._asdict().items()},
+                }
+                for method, entry in self.entries.items()
+            ],
+            "notes": list(self.notes),
+        }
 
-def study(sweeps: Sweeps, *, sound_label: str | None = None, simulated: bool = False) -> Study:
-    data = splits.rows_of(sweeps, sound_label)
+
+def study(sweeps: Sweeps, *, sound_label: str | None = None, simulated: bool = False) -> MicrowaveStudy:
+    """Compare the paper's four rankings and four classifiers, and our default method, on five tones and on two.
+
+    Args:
+        sweeps: Labelled sweeps. A group is never split between training and testing.
+        sound_label: The label of sound metal, if its name does not say so.
+        simulated: Say on the page that the sweeps were simulated.
+
+    Raises:
+        InputError: There are too few labels, sweeps or groups.
+    """
+    data = paper_training_set(sweeps, sound_label)
     tone_counts = tuple(dict.fromkeys(min(count, len(data.frequencies_hz)) for count in _TONE_COUNTS))
-    quarter = splits.quarter(data)
+    quarter = held_out_quarter(data)
     notes = []
-    folds = splits.folds(data, quarter[0])
+    folds = stratified_folds(data, quarter[0])
     tuned = bool(folds)
     if not tuned:
-        folds = splits.folds(data, np.arange(len(data)))
+        folds = stratified_folds(data, np.arange(len(data)))
         notes.append(
-            "Too few groups remain beside the held-out ones to cross-validate on. Cross-validation therefore uses all "
+            "Too few groups remain for cross-validation once some are held out. Cross-validation therefore uses all "
             "groups, and the held-out test takes the middle setting of each grid, not the best."
         )
-    final, *in_folds = experiments.run(data, [quarter, *folds], tone_counts)
-    refusals = [refusal for outcome in (final, *in_folds) for refusal in outcome.refusals]
-    if refusals:
-        notes.append(f"Our default is left out where it could not be trained in every fold: {refusals[0]}.")
+    final, *in_folds = fit_splits(data, [quarter, *folds], tone_counts)
+    default_errors = [error for split_fit in (final, *in_folds) for error in split_fit.default_errors]
+    if default_errors:
+        notes.append(f"Our default is left out where it could not be trained in every fold: {default_errors[0]}.")
     entries = {
-        contender: _entry(data, contender, (quarter, final), list(zip(folds, in_folds, strict=True)), tuned)
-        for contender in final.predictions
-        if all(contender in outcome.predictions for outcome in in_folds)
+        method: _method_result(data, method, (quarter, final), list(zip(folds, in_folds, strict=True)), tuned)
+        for method in final.predictions
+        if all(method in split_fit.predictions for split_fit in in_folds)
     }
     for note in notes:
         logger.warning("%s", note)
     if len(data) < (~is_lifted(sweeps)).sum():
         notes.append(f"The study takes {len(data)} of the {len(sweeps)} sweeps, thinning the largest labels evenly.")
-    return Study(
+    return MicrowaveStudy(
         data, quarter, len(folds), final, tone_counts, entries, tuple(notes), simulated or is_simulated(sweeps)
     )
 
 
-def _entry(
+def _method_result(
     data: TrainingSet,
-    contender: Contender,
-    held_out: tuple[splits.Split, Outcome],
-    folds: list[tuple[splits.Split, Outcome]],
+    method: Method,
+    held_out: tuple[Split, SplitFit],
+    folds: list[tuple[Split, SplitFit]],
     tuned: bool,
-) -> Entry:
+) -> MethodResult:
     truths = [data.targets[tested] for (_, tested), _ in folds]
-    predictions = [outcome.predictions[contender] for _, outcome in folds]
+    predictions = [split_fit.predictions[method] for _, split_fit in folds]
     best = best_setting(truths, predictions)
     (_, tested), final = held_out
-    final_predictions = final.predictions[contender]
+    final_predictions = final.predictions[method]
     chosen = best if tuned else len(final_predictions) // 2
-    if contender.ranking == DEFAULT:
-        tones_hz, setting = list(final.default_documents[contender.tone_count]["input"]["tones_hz"]), {}
+    if method.ranking == DEFAULT:
+        tones_hz, setting = list(final.default_documents[method.tone_count]["input"]["tones_hz"]), {}
     else:
-        tones_hz = whole_hz(data.frequencies_hz[final.ranked.top(contender.ranking, contender.tone_count)])
-        setting = CLASSIFIERS[contender.classifier].grid(contender.tone_count)[chosen]
+        tones_hz = whole_hz(data.frequencies_hz[final.ranked.top(method.ranking, method.tone_count)])
+        setting = CLASSIFIERS[method.classifier].grid(method.tone_count)[chosen]
     scored = [*zip(truths, (tried[best] for tried in predictions), strict=True)]
     scored.append((data.targets[tested], final_predictions[chosen]))
     *in_folds, last = (score(truth, predicted, len(data.classes), data.sound) for truth, predicted in scored)
-    return Entry(tones_hz, setting, in_folds, last)
+    return MethodResult(tones_hz, setting, in_folds, last)
+
+
+def held_out_quarter(data: TrainingSet) -> Split:
+    """Hold out a quarter of the sweeps: of four folds, the first that tests the most labels."""
+    candidates = stratified_folds(data, np.arange(len(data)), 4)
+    if not candidates:
+        raise InputError(
+            "the groups cannot be held out without taking a whole label with them; "
+            "record each label in at least two groups (specimens or sittings)"
+        )
+    return max(candidates, key=lambda split: len(np.unique(data.targets[split[1]])))
+
+
+def _as_sweeps(data: TrainingSet) -> Sweeps:
+    """A training set as sweeps again, with those of a lifted probe at the end."""
+    added = (0, len(data.lifted_db))
+    columns = {DEPTH: data.depths_mm, STANDOFF: data.standoffs_mm}
+    known = {name: np.pad(mm, added, constant_values=np.nan) for name, mm in columns.items() if np.isfinite(mm).any()}
+    return Sweeps(
+        data.frequencies_hz,
+        np.vstack([data.levels_db, data.lifted_db]),
+        np.array(data.classes)[np.pad(data.targets, added)],
+        np.pad(data.groups, added).astype(str),
+        known | {LIFTED: np.pad(np.zeros(len(data)), added, constant_values=1)},
+    )

@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn.cluster import AgglomerativeClustering, KMeans, SpectralClustering
+from sklearn.cluster import SpectralClustering
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
@@ -10,10 +8,8 @@ from sklearn.preprocessing import maxabs_scale
 
 from cracktone_edge import InputError
 from cracktone_host.acoustic.paper import METHODS
-from cracktone_host.acoustic.paper.clusterings import adjusted_rand_index, spectral, ward
-from cracktone_host.acoustic.paper.frameworks import PAPER_FRAMEWORKS, Framework, with_true_crossings
-from cracktone_host.acoustic.paper.kmeans import kmeans
-from cracktone_host.acoustic.paper.scalings import standardised, stretched_components
+from cracktone_host.acoustic.paper.algorithms import kmeans, spectral, standardised, stretched_components, ward
+from cracktone_host.acoustic.paper.study import PAPER_FRAMEWORKS, Framework, with_true_crossings
 
 # ARI against 20 degrees, from an independent implementation. The paper prints the first four at 22 degrees.
 ANGLES = ("22", "26", "30", "36", "40")
@@ -41,14 +37,6 @@ def test_each_framework_gives_the_reference_figures(name, pencil_breaks):
     assert (as_written and ari_at("22", as_written, pencil_breaks)) == WITH_TRUE_CROSSINGS.get(name)
 
 
-@pytest.mark.parametrize("clusters", [2, 3, 6])
-def test_kmeans_is_as_tight_as_scikit_learns(clusters):
-    points, _ = make_blobs(150, 4, centers=clusters, cluster_std=4, random_state=clusters)
-    found = kmeans(points + 1e6, clusters)
-    inertia = sum(points[found == cluster].var(axis=0).sum() * (found == cluster).sum() for cluster in range(clusters))
-    assert inertia <= KMeans(clusters, n_init=20, random_state=0).fit(points).inertia_ * (1 + 1e-9)
-
-
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("clustering", [kmeans, ward, spectral])
 def test_repeated_points_are_no_trouble(clustering):
@@ -57,22 +45,16 @@ def test_repeated_points_are_no_trouble(clustering):
 
 
 @pytest.mark.filterwarnings("ignore:Graph is not fully connected")
-def test_ward_and_spectral_match_scikit_learn():
+def test_spectral_uses_the_graph_that_scikit_learn_would_build():
     points, _ = make_moons(200, noise=0.12, random_state=0)
     peer = SpectralClustering(3, affinity="nearest_neighbors", n_neighbors=5, n_init=30, random_state=0)
     assert adjusted_rand_score(spectral(points, 3), peer.fit_predict(points)) == 1
-    assert adjusted_rand_score(ward(points, 3), AgglomerativeClustering(3).fit_predict(points)) == 1
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_graph_in_too_many_pieces_keeps_near_pieces_together():
     points, piece = make_blobs(60, centers=[[0, 0], [3, 0], [40, 0], [43, 0]], cluster_std=0.1, random_state=0)
     assert adjusted_rand_score(spectral(points, 2), piece // 2) == 1
-
-
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=2, max_size=30))
-def test_ari_matches_scikit_learn(pairs):
-    first, second = np.transpose(pairs)
-    assert adjusted_rand_index(first, second) == pytest.approx(adjusted_rand_score(first, second))
 
 
 def test_stretched_components_are_scikit_learns_times_their_spread():

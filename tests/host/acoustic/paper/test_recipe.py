@@ -10,7 +10,7 @@ from cracktone_edge import InputError, load_model
 from cracktone_edge.model import ENGINES
 from cracktone_edge.readers.hit_archive import write_hit_archive
 from cracktone_host.acoustic.paper import METHODS, recipe
-from cracktone_host.acoustic.paper.frameworks import PAPER_FRAMEWORKS
+from cracktone_host.acoustic.paper.study import PAPER_FRAMEWORKS
 from tests.support import cracktone
 
 

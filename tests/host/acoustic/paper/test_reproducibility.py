@@ -8,8 +8,8 @@ from sklearn.metrics import adjusted_rand_score
 from cracktone_edge import InputError
 from cracktone_edge.readers.hit_archive import write_hit_archive
 from cracktone_host.acoustic.paper import recipe, reproducibility
-from cracktone_host.acoustic.paper.frameworks import PAPER_FRAMEWORKS, Framework
 from cracktone_host.acoustic.paper.reproducibility import study_without_labels
+from cracktone_host.acoustic.paper.study import PAPER_FRAMEWORKS, Framework
 from tests.support import cracktone
 
 

@@ -12,9 +12,10 @@ from cracktone_host.microwave.paper.rankings import (
     information_gain,
     interval_table,
     relieff,
+    resonance_window,
+    top_points,
     weights,
 )
-from cracktone_host.microwave.paper.window import resonance_window, top_points
 
 
 def test_iris_is_weighed_as_by_fselector_in_r():

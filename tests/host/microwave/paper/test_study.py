@@ -10,8 +10,8 @@ import pytest
 from cracktone_edge import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers import read_sweeps
-from cracktone_host.microwave.paper import experiments, recipe, splits
-from cracktone_host.microwave.paper.study import study
+from cracktone_host.microwave.paper import recipe
+from cracktone_host.microwave.paper.study import fit_splits, held_out_quarter, study
 from tests.support import cracktone, shared
 
 
@@ -54,9 +54,9 @@ def test_a_recipe_that_cannot_be_validated_is_weak():
 
 
 def test_no_group_straddles_a_split():
-    data = splits.rows_of(dips(["sound", "crack"] * 60, groups=[f"plate {n // 4}" for n in range(120)]))
-    known, held = splits.quarter(data)
-    folds = splits.folds(data, known)
+    data = recipe.paper_training_set(dips(["sound", "crack"] * 60, groups=[f"plate {n // 4}" for n in range(120)]))
+    known, held = held_out_quarter(data)
+    folds = recipe.stratified_folds(data, known)
     assert len(held) in (28, 32)
     assert sorted(np.concatenate([tested for _, tested in folds])) == sorted(known)
     for fitted, tested in [(known, held), *folds]:
@@ -64,24 +64,24 @@ def test_no_group_straddles_a_split():
 
 
 def test_nothing_is_learnt_from_the_rows_that_a_split_tests(in_this_process):
-    data = splits.rows_of(dips(["sound", "crack"] * 20, depth_db=0.3))
-    split = splits.quarter(data)
+    data = recipe.paper_training_set(dips(["sound", "crack"] * 20, depth_db=0.3))
+    split = held_out_quarter(data)
     levels_db, targets = data.levels_db.copy(), data.targets.copy()
     levels_db[split[1][1:], 5] = -200
     targets[split[1]] = 1 - targets[split[1]]
     (plain,), (spoilt,) = (
-        experiments.run(rows, [split], [2]) for rows in (data, replace(data, levels_db=levels_db, targets=targets))
+        fit_splits(rows, [split], [2]) for rows in (data, replace(data, levels_db=levels_db, targets=targets))
     )
     assert plain.ranked.window == spoilt.ranked.window
     np.testing.assert_equal(plain.ranked.weights, spoilt.ranked.weights)
     assert len(plain.predictions) == 17
-    for contender, predictions in plain.predictions.items():
-        assert predictions[:, 0].tolist() == spoilt.predictions[contender][:, 0].tolist()
+    for method, predictions in plain.predictions.items():
+        assert predictions[:, 0].tolist() == spoilt.predictions[method][:, 0].tolist()
 
 
 def test_a_large_set_is_thinned_without_losing_a_rare_label():
-    data = splits.rows_of(dips(["sound"] * 2500 + ["crack"] * 30, points=4))
-    assert np.bincount(data.targets).tolist() == [30, splits.MAX_SWEEPS - 30]
+    data = recipe.paper_training_set(dips(["sound"] * 2500 + ["crack"] * 30, points=4))
+    assert np.bincount(data.targets).tolist() == [30, recipe.MAX_SWEEPS - 30]
 
 
 def test_three_odd_labels_in_two_sittings(tmp_path, in_this_process):
@@ -132,9 +132,9 @@ def test_the_study_of_the_papers_bench(tmp_path):
     summary = json.loads(cracktone("mw", "study", shared("data/probe/fixed.csv"), "-o", tmp_path, "--json").stdout)
     assert (summary["training_sweeps"], summary["held_out_sweeps"], summary["folds"]) == (270, 90, 10)
     assert sorted(summary["top_tones_hz"]["relieff"][:2]) == [16_560_000_000, 16_590_000_000]
-    by_contender = {(row["ranking"], row["tone_count"], row["classifier"]): row for row in summary["results"]}
-    assert by_contender["relieff", 2, "svm"]["held_out"]["accuracy"] == 1
-    assert by_contender["default", 2, "default"]["held_out"]["missed"] == 0
+    by_method = {(row["ranking"], row["tone_count"], row["classifier"]): row for row in summary["results"]}
+    assert by_method["relieff", 2, "svm"]["held_out"]["accuracy"] == 1
+    assert by_method["default", 2, "default"]["held_out"]["missed"] == 0
 
 
 @pytest.mark.rig
