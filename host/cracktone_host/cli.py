@@ -12,13 +12,7 @@ import click
 
 from cracktone_edge.errors import CracktoneError
 from cracktone_host import commands
-
-_EXTRAS = {
-    "host": "matplotlib onnx pandas pooch scipy skl2onnx sklearn skrf soundfile threadpoolctl vallenae",
-    "onnx": "onnxruntime",
-    "board": "mpremote mpy_cross rattler",
-    "dask": "dask distributed",
-}
+from cracktone_host.extras import naming_the_missing_extra
 
 
 class _PackageGroup(click.Group):
@@ -38,18 +32,10 @@ class _PackageGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with naming_the_missing_extra():
+                return super().invoke(ctx)
         except CracktoneError as error:
             raise click.ClickException(str(error)) from error
-        except ModuleNotFoundError as error:
-            library = str(error.name).partition(".")[0]
-            for extra, libraries in _EXTRAS.items():
-                if library in libraries.split():
-                    raise click.ClickException(
-                        f"this needs {library}, from the extra cracktone[{extra}]; "
-                        f'in the cracktone checkout, run: pip install ".[{extra}]"'
-                    ) from error
-            raise
         except OSError as error:
             if error.errno == errno.EPIPE:  # click ends quietly when the reader of a pipe has left
                 raise

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
-from cracktone_edge.acoustic.hit_table import HitTable
 from cracktone_edge.errors import InputError
 from cracktone_edge.readers import text
 from cracktone_edge.readers.folders import REPORT_HEADER, Paths, Source, find_sources, named, waveform_name
@@ -29,7 +29,7 @@ class Format(NamedTuple):
     name: str
     kind: str
     module: str
-    """The module whose `read(file, request)` yields `Sweeps` or `Hits`. It is imported only when needed."""
+    """Its `read(file, request)` yields `Sweeps` or `Hits`, and its `read_list`, if any, gives a `HitTable`."""
     holds_many: bool = False
     """One file holds many hits, which form one group in validation."""
     stops_with_hit: bool = False
@@ -37,14 +37,9 @@ class Format(NamedTuple):
     states_gain: bool = False
     """Its reader gives volts at the sensor."""
 
-    def read(self, file: Path | TextFile, request: Request) -> Iterator[Any]:
-        batches: Iterator[Any] = import_module(f"cracktone_edge.readers.{self.module}").read(file, request)
-        return batches
-
-    def read_list(self, file: Path | TextFile, request: Request) -> HitTable:
-        """The instrument's own table of hits, for a format that has one."""
-        table: HitTable = import_module(f"cracktone_edge.readers.{self.module}").read_list(file, request)
-        return table
+    @property
+    def reader(self) -> ModuleType:
+        return import_module(f"cracktone_edge.readers.{self.module}")
 
 
 _SWEEP_TABLE = Format("sweep table", SWEEPS, "sweep_table")
@@ -132,7 +127,7 @@ def _of_kind(found: Format, file: Path | TextFile, kind: str | None) -> Format:
 def _refuse_unrelated(found: Format, file: Path | TextFile) -> None:
     """An .npz of other arrays, or a log of temperatures against time, looks like hits until its start is read."""
     if found in (_BINARY[".npz"], _OSCILLOSCOPE):
-        next(found.read(file, Request(reporter=Notices())), None)
+        next(found.reader.read(file, Request(reporter=Notices())), None)
 
 
 def _text_format(file: TextFile, request: Request) -> Format:

@@ -169,17 +169,15 @@ def _walk(folder: Path, subfolders: tuple[str, ...], reporter: Reporter) -> Iter
 def _without_companions(sources: list[Source]) -> list[Source]:
     """Leave out Digital Wave's lists and Vallen's .pridb where the recording that they belong to is there too."""
     endings = (*_COMPANIONS, ".pridb")
-    present = {(source.folder, source.name) for source in sources if source.name.lower().endswith(endings)}
-    if not present:
+    if not any(source.name.lower().endswith(endings) for source in sources):
         return sources
     companions = set()
     for source in sources:
-        stem, suffix = os.path.splitext(source.name)
-        names = {".tradb": [stem + ".pridb"], ".TRADB": [stem + ".PRIDB"]}.get(suffix, [])
-        if suffix.lower() == ".txt":
-            names = [companion(Path(source.name), ending).name for ending in _COMPANIONS]
-        companions |= present.intersection((source.folder, name) for name in names)
-    return [source for source in sources if (source.folder, source.name) not in companions]
+        if source.name.endswith((".tradb", ".TRADB")):
+            companions.add(vallen_partner(source.path, ".pridb"))
+        elif source.name.lower().endswith(".txt"):
+            companions.update(companion(source.path, ending) for ending in _COMPANIONS)
+    return [source for source in sources if source.path not in companions]
 
 
 def _label_in_name(name: str) -> str | None:

@@ -81,15 +81,12 @@ def rebatched(parts: Iterable[Hits]) -> Iterator[Hits]:
     waiting: list[Hits] = []
     samples = count = 0
     for part in parts:
-        if waiting and part.window != waiting[0].window:
+        if waiting and (part.window != waiting[0].window or samples >= BATCH_SAMPLES // 2 or count >= BATCH_HITS):
             yield joined(waiting)
             waiting, samples, count = [], 0, 0
         waiting.append(part)
         samples += part.waveforms_v.size
         count += len(part)
-        if samples >= BATCH_SAMPLES // 2 or count >= BATCH_HITS:
-            yield joined(waiting)
-            waiting, samples, count = [], 0, 0
     if waiting:
         yield joined(waiting)
 

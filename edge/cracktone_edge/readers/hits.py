@@ -52,7 +52,7 @@ def read_hits(
     parts = list(batches) if limit is None else sampled(batches, limit)
     if len({part.window for part in parts}) > 1:
         window = common_window(parts)
-        parts = [fit_hits(replace(part, flags=recorder_flags(part)), window, have_ended=True) for part in parts]
+        parts = [fit_hits(part, window, have_ended=True) for part in parts]
         Reporter().notice(
             f"{named(paths)}: hits differ in rate, length or pre-trigger; "
             f"all were fitted to {window.samples:,} samples at {hertz(window.sample_rate_hz, 6)}"

@@ -9,7 +9,6 @@ from typing import Any, NoReturn
 import numpy as np
 
 from cracktone_edge.acoustic.hit_table import HitTable
-from cracktone_edge.acoustic.hits import Window
 from cracktone_edge.arrays import Flags
 from cracktone_edge.errors import InputError
 
@@ -127,16 +126,6 @@ class ReadOptions:
                 )
             is_kept &= (values >= lowest) & (values <= highest)
         return is_kept
-
-    def pretrigger_samples(self, window: Window, place: Path | str) -> int:
-        """`pretrigger_us` in the samples of a record. Raises InputError, naming `place`, if the record is too short."""
-        samples = round((self.pretrigger_us or 0) * 1e-6 * window.sample_rate_hz)
-        if samples >= window.samples:
-            raise InputError(
-                f"{place}: its records last {window.samples / window.sample_rate_hz * 1e6:g} µs, "
-                f"so they cannot have a pre-trigger of {self.pretrigger_us:g} µs"
-            )
-        return samples
 
 
 DEFAULTS = ReadOptions()

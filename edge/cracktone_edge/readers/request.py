@@ -64,6 +64,10 @@ class Request:
     """Do not read the lists or partner files that lie beside a file."""
     reporter: Reporter = field(default_factory=Reporter)
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.options, ReadOptions):
+            raise InputError(f"options must be a ReadOptions, not {type(self.options).__name__}")
+
 
 def check_recording(place: Path | str, sample_rate_hz: float, samples: int = 1, channels: int = 1) -> None:
     """Refuse a rate or size that is beyond the limits, before any memory is set aside for it."""

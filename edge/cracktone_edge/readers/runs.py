@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from cracktone_edge.acoustic.alignment import fit_hits
 from cracktone_edge.acoustic.hit_features import Settings
 from cracktone_edge.acoustic.hit_table import HitTable, joined_tables, measured_table
 from cracktone_edge.acoustic.hits import Hits, Window
-from cracktone_edge.acoustic.screening import recorder_flags
 from cracktone_edge.arrays import Flags, Texts
 from cracktone_edge.errors import InputError
 from cracktone_edge.readers import folders
@@ -182,35 +181,33 @@ def _read_source(
         lacks_rate = found == BARE_SAMPLES and options.sample_rate_hz is None
         if lacks_rate and source.may_be_skipped and any(_holds_hits(other, besides=found) for other in first_files):
             raise NotDataError(f"{source.path}: a column of numbers; if it is a waveform, give --sample-rate")
-        for index, hits in enumerate(found.read(file, request)):
-            if index == 0 and found.holds_many:
-                _warn_of_unused_rate(source, hits, request)
+        for index, hits in enumerate(found.reader.read(file, request)):
+            if index == 0 and found.holds_many and options.sample_rate_hz not in (None, hits.sample_rate_hz):
+                rate = hertz(hits.sample_rate_hz)
+                request.reporter.notice(f"{source.path}: states a sample rate of {rate}, so --sample-rate is not used")
             if options.channels:
                 hits = hits[np.isin(hits.channels, options.channels)]
             hits = _with_options_applied(hits, source, found, options)
             if not request.for_verdicts:
                 hits = _with_names(hits, source, found.holds_many)
             if filtered and len(hits):
-                hits = hits.take(options.keeps(measured_table(hits, Settings(options.threshold_db)), source.path))
-            if window and ((flags := recorder_flags(hits)) != "").any():  # fitting would hide them
-                hits = replace(hits, flags=flags)
+                hits = hits[options.keeps(measured_table(hits, Settings(options.threshold_db)), source.path)]
             rows = max(1, 4 * BATCH_SAMPLES // window.samples if window else len(hits))
             for start in range(0, len(hits), rows):
                 part = hits[start : start + rows] if len(hits) > rows else hits
                 yield fit_hits(part, window, have_ended=found.stops_with_hit) if window else part
 
 
-def _warn_of_unused_rate(source: Source, hits: Hits, request: Request) -> None:
-    given_hz = request.options.sample_rate_hz
-    if given_hz is not None and given_hz != hits.sample_rate_hz:
-        stated = hertz(hits.sample_rate_hz)
-        request.reporter.notice(f"{source.path}: states a sample rate of {stated}, so --sample-rate is not used")
-
-
 def _with_options_applied(hits: Hits, source: Source, found: Format, options: ReadOptions) -> Hits:
     """Fill in the pre-trigger and take out the gain, where the file does not state them."""
     if hits.pretrigger_samples is None and options.pretrigger_us is not None:
-        hits = replace(hits, pretrigger_samples=options.pretrigger_samples(hits.window, source.path))
+        pretrigger = round(options.pretrigger_us * 1e-6 * hits.sample_rate_hz)
+        if pretrigger >= hits.window.samples:
+            raise InputError(
+                f"{source.path}: its records last {hits.window.samples / hits.sample_rate_hz * 1e6:g} µs, "
+                f"so they cannot have a pre-trigger of {options.pretrigger_us:g} µs"
+            )
+        hits = replace(hits, pretrigger_samples=pretrigger)
     return hits if found.states_gain else _without_gain(hits, options.gain_db or 0)
 
 
@@ -288,7 +285,7 @@ def _read_list(run: Run, request: Request) -> HitTable | None:
     assert run.hit_list is not None
     try:
         with opened(run.hit_list, request) as (found, file):
-            return found.read_list(file, request)
+            return cast(HitTable, found.reader.read_list(file, request))
     except InputError as error:
         if not run.sources or run.sources == [run.hit_list]:
             raise

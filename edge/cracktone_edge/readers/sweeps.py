@@ -11,7 +11,7 @@ from cracktone_edge.microwave.sweeps import Sweeps, Tones, describe_grid
 from cracktone_edge.readers.detect import SWEEPS, opened
 from cracktone_edge.readers.folders import Paths, Source, find_sources, named, read_each
 from cracktone_edge.readers.options import DEFAULTS, ReadOptions
-from cracktone_edge.readers.request import Request
+from cracktone_edge.readers.request import BATCH_SAMPLES, Request
 from cracktone_edge.readers.sweep_values import same_grid
 from cracktone_edge.readers.text import tidy_name
 
@@ -71,7 +71,7 @@ def stream_sweeps(
     count = 0
     for part in sweep_batches(paths, Request(options, tones, for_verdicts=tones is not None)):
         is_other_grid = waiting and not tones and not same_grid(waiting[0].frequencies_hz, part.frequencies_hz)
-        if is_other_grid or count >= _BATCH_SWEEPS:
+        if is_other_grid or count >= _BATCH_SWEEPS or count * len(part.frequencies_hz) >= BATCH_SAMPLES:
             yield _joined(waiting)
             waiting, count = [], 0
         waiting.append(part)
@@ -101,7 +101,7 @@ def sweep_batches(paths: Paths, request: Request) -> Iterator[Sweeps]:
 
 def _read_source(source: Source, request: Request) -> Iterator[Sweeps]:
     with opened(source, request, SWEEPS) as (found, file):
-        for sweeps in found.read(file, request):
+        for sweeps in found.reader.read(file, request):
             if sweeps.labels is None and source.label and not request.for_verdicts:
                 sweeps = replace(sweeps, labels=np.full(len(sweeps), tidy_name(source.label).lower()))
             if sweeps.groups is None and source.group and not request.for_verdicts:
@@ -117,7 +117,7 @@ def _origins(sweeps: Sweeps) -> Texts:
 def _joined(parts: list[Sweeps]) -> Sweeps:
     return Sweeps(
         parts[0].frequencies_hz,
-        parts[0].levels_db if len(parts) == 1 else np.concatenate([part.levels_db for part in parts]),
+        np.concatenate([part.levels_db for part in parts]),
         labels=_joined_names([part.labels for part in parts], parts),
         groups=_joined_names([part.groups for part in parts], parts),
         columns={

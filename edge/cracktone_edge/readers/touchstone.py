@@ -67,8 +67,9 @@ def _parse(file: TextFile, text: str) -> Any:
         raise InputError(f"{file.path}: has no data; it is cut short or not Touchstone")
     if not 0 < ports**2 <= len(text):
         raise InputError(f"{file.path}: declares {ports:,} ports, which its data cannot fill")
-    if not declared and ports <= 2 and len(first[0].split()) != 1 + 2 * ports**2:
-        raise _fault(file, text, ports, by_line=True)
+    by_line = not declared and ports <= 2  # then each frequency has a line of its own
+    if by_line and len(first[0].split()) != 1 + 2 * ports**2:
+        raise _fault(file, text, ports, by_line)
     if " s ma r " in text[: first.start()] and "".join(first[0].split()[1:2]).startswith("-"):
         line = text.count("\n", 0, first.start()) + 1
         raise file.error(line, "has a negative magnitude; if its levels are in dB, its option line must say DB")
@@ -78,10 +79,10 @@ def _parse(file: TextFile, text: str) -> Any:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             network = Touchstone(stream)
     except (ValueError, LookupError, TypeError, ArithmeticError) as error:
-        raise _fault(file, text, ports, by_line=not declared and ports <= 2) from error
+        raise _fault(file, text, ports, by_line) from error
     is_whole = len(network.f) and network.s_flat.shape[1] in (ports**2, ports * (ports + 1) // 2)
     if not is_whole or (network.noise is not None and network.noise.shape[1] != _NOISE_COLUMNS):
-        raise _fault(file, text, ports, by_line=not declared and ports <= 2)
+        raise _fault(file, text, ports, by_line)
     if network.frequency_nb not in (None, len(network.f)):
         raise InputError(f"{file.path}: declares {network.frequency_nb:,} frequencies but has {len(network.f):,}")
     return network

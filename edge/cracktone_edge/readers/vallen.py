@@ -95,11 +95,10 @@ def _primary_database(path: Path) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True))
 
 
-def _listed_pulses(transient_path: Path) -> set[int]:
+def _listed_pulses(path: Path) -> set[int]:
     """The waveforms, by index, that the partner .pridb marks as test pulses. Empty if it is missing or damaged."""
-    path = vallen_partner(transient_path, ".pridb")
     query = f"SELECT TRAI FROM ae_data WHERE SetType = {_HIT_SET} AND Status & {_PULSE_SENT_OR_RECEIVED}"
-    with suppress(sqlite3.Error), _primary_database(path) as database:
+    with suppress(sqlite3.Error), _primary_database(vallen_partner(path, ".pridb")) as database:
         return {index for (index,) in database.execute(query)}
     return set()
 

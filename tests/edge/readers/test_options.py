@@ -46,3 +46,10 @@ def test_sweeps_stream_whole_or_at_tones(tmp_path):
     whole = [(sweeps.labels.tolist(), sweeps.levels_db.tolist()) for sweeps in stream_sweeps(tmp_path, options)]
     assert whole == [(["sound"], [[-1, -2]]), (["crack"], [[-3, -4, -5]])]
     assert [sweeps.levels_db.tolist() for sweeps in stream_sweeps(tmp_path, [13e9], options)] == [[[-2], [-4]]]
+
+
+def test_arguments_of_the_wrong_kind_are_named(tmp_path):
+    with pytest.raises(InputError, match="must be a ReadOptions, not dict"):
+        stream_hits(tmp_path, {"channels": 1})
+    with pytest.raises(InputError, match="rising order"):
+        list(stream_sweeps(tmp_path, [13e9, 12e9]))
