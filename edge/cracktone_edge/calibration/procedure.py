@@ -49,12 +49,8 @@ class Calibrator:
         self.steps = plan(self._model, block)
 
     @property
-    def done(self) -> int:
-        return len(self._raw_db)
-
-    @property
     def next_step(self) -> CalibrationPlacement | None:
-        return self.steps[self.done] if self.done < len(self.steps) else None
+        return next(iter(self.steps[len(self._raw_db) :]), None)
 
     def measure(self) -> None:
         """Take the reading for the next placement. After a `BadReading`, call it again to retry."""
@@ -70,7 +66,7 @@ class Calibrator:
     def finish(self, date: str = "") -> Verification:
         """Fit and verify the correction, and store it on the board if it passes. `date` is ISO 8601 text."""
         if self.next_step is not None:
-            raise CracktoneError(f"the calibration has only {self.done} of its {len(self.steps)} readings")
+            raise CracktoneError(f"the calibration has only {len(self._raw_db)} of its {len(self.steps)} readings")
         raw_db = np.array(self._raw_db)
         calibration = Calibration(
             self._board.info.serial,

@@ -20,6 +20,7 @@ from cracktone_edge.errors import InputError
 from cracktone_edge.files import home
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.model import KINDS, UNKNOWN, ModelDocument
+from cracktone_edge.records import readings
 from cracktone_edge.records.database import Database, RecordsError, new_uid
 from cracktone_edge.records.journal import (
     FINDING_SUFFIX,
@@ -39,23 +40,7 @@ from cracktone_edge.records.journal import (
     type_name,
 )
 from cracktone_edge.records.merge import Merged, merge
-from cracktone_edge.records.readings import (
-    INSPECTION,
-    LAST_ID,
-    RUN_BITS,
-    Readings,
-    Run,
-    RunWriter,
-    Setup,
-    Span,
-    Tally,
-    is_suspect,
-    last_reading,
-    overlap,
-    read_run,
-    select_runs,
-    suspect_spans,
-)
+from cracktone_edge.records.readings import INSPECTION, LAST_ID, RUN_BITS, Readings, Run, RunWriter, Setup, Span, Tally
 from cracktone_edge.records.training_data import Confirmed, confirm, packed, touching, unpacked
 
 Added = TypeVar("Added", bound=Item)
@@ -154,7 +139,7 @@ class Records:
         return RunWriter(self._database, setup, model, self.now())
 
     def runs(self, job_id: str | None = None, kind: str | None = None, *, purpose: str | None = None) -> list[Run]:
-        return select_runs(self._database, job=job_id, kind=kind, purpose=purpose)
+        return readings.select_runs(self._database, job=job_id, kind=kind, purpose=purpose)
 
     def readings(
         self,
@@ -168,8 +153,8 @@ class Records:
         """The matching readings, oldest first, in batches. A batch never spans two runs."""
         span = (int(first), LAST_ID if last is None else int(last))
         suspect = cache(self.suspect)
-        for run in select_runs(self._database, span, job=job_id, kind=kind, purpose=purpose):
-            yield from read_run(self._database, run, span, suspect(run.job, run.kind))
+        for run in readings.select_runs(self._database, span, job=job_id, kind=kind, purpose=purpose):
+            yield from readings.read_run(self._database, run, span, suspect(run.job, run.kind))
 
     def tally(self, job_id: str, kind: str) -> list[Tally]:
         """The verdicts on the part, counted by time, label and reason."""
@@ -214,12 +199,12 @@ class Records:
 
     def suspect(self, job_id: str, kind: str) -> list[Span]:
         """The suspect id ranges: from the last passed reference check before a failed one to the next that passed."""
-        return suspect_spans(self.reference_checks(job_id, kind))
+        return readings.suspect_spans(self.reference_checks(job_id, kind))
 
     def count_suspect(self, job_id: str, kind: str) -> int:
         """How many readings of the part are suspect."""
-        spans = self.suspect(job_id, kind)
-        return sum(overlap((run.first, run.last), spans) for run in self.runs(job_id, kind, purpose=INSPECTION))
+        spans, runs = self.suspect(job_id, kind), self.runs(job_id, kind, purpose=INSPECTION)
+        return sum(readings.overlap((run.first, run.last), spans) for run in runs)
 
     def add_gap(
         self, job_id: str, kind: str, reason: str, *, lost: int | None = None, duration_s: float | None = None
@@ -256,8 +241,8 @@ class Records:
     ) -> Indication:
         fields = {"label": label, "position": position, "note": note, "details": details or {}}
         with self._database.writing(flush=False):  # like readings, it is shown without waiting for the disk
-            readings = self._own_readings(job_id, kind, first=first, last=last, peak=peak)
-            return self.indication(self._add(Indication, job_id, kind, fields | readings).id)
+            ids = self._own_readings(job_id, kind, first=first, last=last, peak=peak)
+            return self.indication(self._add(Indication, job_id, kind, fields | ids).id)
 
     def update_indication(self, indication_id: str, **fields: Any) -> Indication:
         _check_names(fields, "last", "peak", "label", "position", "note", "details")
@@ -352,7 +337,7 @@ class Records:
     def examples(self, job_id: str) -> list[Examples]:
         references = cache(self.reference_checks)
         return [
-            replace(each, suspect=is_suspect(references(job_id, each.kind), each.reference_checks_before))
+            replace(each, suspect=readings.is_suspect(references(job_id, each.kind), each.reference_checks_before))
             for each in self._journal.of_job(Examples, job_id)
         ]
 
@@ -399,7 +384,9 @@ class Records:
 
     def _add_in_order(self, item_type: type[Added], job_id: str, kind: str, fields: Mapping[str, object]) -> Added:
         with self._database.writing():
-            return self._add(item_type, job_id, kind, {"after": last_reading(self._database, job_id, kind), **fields})
+            return self._add(
+                item_type, job_id, kind, {"after": readings.last_reading(self._database, job_id, kind), **fields}
+            )
 
     def _own_readings(self, job_id: str, kind: str, **ids: int | None) -> dict[str, int | None]:
         """Check that the ids are readings of this job, and return them as plain integers."""
@@ -417,10 +404,8 @@ class Records:
 
     def _with_suspect_flags(self, indications: list[Indication]) -> list[Indication]:
         suspect = cache(self.suspect)
-        return [
-            replace(each, suspect=True) if overlap((each.first, each.last), suspect(each.job, each.kind)) else each
-            for each in indications
-        ]
+        counts = (readings.overlap((each.first, each.last), suspect(each.job, each.kind)) for each in indications)
+        return [replace(each, suspect=True) if count else each for each, count in zip(indications, counts, strict=True)]
 
 
 def _check_names(fields: Mapping[str, object], *allowed: str) -> None:
