@@ -95,8 +95,9 @@ def fit_hits(hits: Hits, window: Window, *, have_ended: bool = False) -> Hits:
     # Flags are found first, since cutting, padding and resampling can hide the signs of them.
     waveforms_v, flags = hits.waveforms_v, recorder_flags(hits)
     if (step, start, waveforms_v.shape[1]) != (1, 0, window.samples) or shifts.any():
-        flags = np.where(flags == "", faults(waveforms_v), flags)
         covers = (waveforms_v.shape[1] - start - shifts) / (window.samples * step)
+        if (is_cut := (covers > 1) | (start + shifts > 0)).any():  # the model will not see all of these records
+            flags = np.where(is_cut & (flags == ""), faults(waveforms_v), flags)
         too_short = _are_cut_off(hits.waveforms_v, covers, needs.least_cover)
         if not have_ended:
             _check_length(hits, needs, start, step, too_short)

@@ -1,4 +1,4 @@
-"""The search for close sources: the hits are split in two, again and again.
+"""The search for close sources: divisive clustering, which splits the hits in two repeatedly.
 
 Hits of one source often lie along a curve, as the source's position wanders, and k-means cuts across that curve.
 Two close sources lie along two parallel curves, which differ only in directions of small variance. So a split is
@@ -85,9 +85,9 @@ def search_features(waveforms_v: Floats, spectra: Spectra) -> SearchFeatures:
 
 def _broad(magnitudes: Floats, spectra: Spectra) -> Floats:
     # Bands widen with frequency, and the fourth root of power weighs strong and weak ones about evenly.
-    scores = np.sqrt(np.arange(spectra.band.start, spectra.band.stop))
-    middles, width = np.linspace(scores[0], scores[-1], min(_BROAD_BANDS, spectra.bins), retstep=True)
-    triangles = (1 - np.abs(scores[:, None] - middles) / width).clip(0)
+    places = np.sqrt(np.arange(spectra.band.start, spectra.band.stop))
+    middles, width = np.linspace(places[0], places[-1], min(_BROAD_BANDS, spectra.bins), retstep=True)
+    triangles = (1 - np.abs(places[:, None] - middles) / width).clip(0)
     levels = ((magnitudes**2).sum(axis=1) @ triangles) ** 0.25
     return np.asarray(levels / np.linalg.norm(levels, axis=1, keepdims=True))
 
@@ -127,7 +127,7 @@ def _log_shape(magnitudes: Floats, floor: float) -> Floats:
     return np.asarray(np.log(magnitudes / magnitudes.mean(axis=1, keepdims=True).clip(1e-300) + floor))
 
 
-# Splitting again and again.
+# Repeated splitting.
 
 OUTLIER = -1
 MOST_CHOSEN_CLUSTERS = 12
