@@ -1,4 +1,4 @@
-"""A technician's jobs on a simulated board, with findings that the simulator's own truth vouches for."""
+"""A technician's jobs on a simulated board, with findings taken from the simulator's true state."""
 
 import numpy as np
 

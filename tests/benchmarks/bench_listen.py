@@ -16,7 +16,7 @@ from cracktone_edge import load_model
 from cracktone_edge.job.watching import HitWatch, ScanWatch
 from cracktone_edge.live import Listener, Scanner
 from cracktone_edge.records import Records
-from cracktone_edge.terminal.session import write_csv
+from cracktone_edge.terminal.text import write_csv
 from tests.benchmarks.harness import Result
 from tests.edge.terminal.support import simulated_port
 

@@ -80,7 +80,7 @@ def results(phone, count):
         job_id = fill(records, load_model("simulated-probe"), count)
         station.stopped = records.update_job(job_id, details={"kind": "microwave", "limits": {}, "patch_passed": True})
         yield Result(f"Take up the job after a restart, {size}", seconds_for(station.resume, 1))
-        station.inspection.rehearsal.operate("on sound metal")
+        station.simulated_bench.operate("on sound metal")
         probe = CrackUnderTheProbe(station.board)
         with listen_on("127.0.0.1", 0) as listener, serving(station, Access(), listener) as server:
             threading.Thread(target=server.run, daemon=True).start()

@@ -123,7 +123,7 @@ def test_a_microwave_job_on_a_unit_that_needs_calibrating(phone):
         phone.bench("as the page asks")
         phone.tap("Re-zero")
         phone.sees("Re-zeroed")
-        phone.tap("Go on")
+        phone.tap("Continue")
         phone.page.reload()
         phone.sees("Girder 7", "header")
         phone.page.locator("#finish-pass").dispatch_event("click")
@@ -274,7 +274,7 @@ def test_a_killed_server_leaves_no_sound_and_its_job_goes_on(phone):
         phone.look("mw-restarted")
         phone.tap("Recheck")
         pass_reference(phone)
-        phone.tap("Go on")
+        phone.tap("Continue")
         phone.sees("mm deep", "#verdict")
 
     store.install("simulated-probe")

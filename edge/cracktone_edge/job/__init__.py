@@ -1,1 +1,1 @@
-"""A technician's job, from the opening checks to the closing one, with no web in it."""
+"""A technician's job, from the opening check to the closing check. The page and the terminal both drive it."""

@@ -1,277 +1,425 @@
-"""What a job is like with either instrument: checks, then the part, then a check again."""
+"""The course of a job with either instrument: an opening check, the part itself, and a closing check."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from contextlib import suppress
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple, TypedDict, Unpack
 
 from cracktone_bridge import clock
 from cracktone_bridge.board import Board
 from cracktone_bridge.errors import LinkLost
+from cracktone_bridge.hit_stream import HIT_DEFINITION_RANGE_US, HIT_DEFINITION_US
 from cracktone_edge.errors import InputError
-from cracktone_edge.job.findings import Findings
-from cracktone_edge.job.limits import Limits
-from cracktone_edge.job.rehearsal import Rehearsal, Scene
-from cracktone_edge.job.steps import Outcome, Step
 from cracktone_edge.job.watching import HitWatch, ScanWatch
 from cracktone_edge.live import Loop, Update
-from cracktone_edge.model import Model
-from cracktone_edge.records import INSPECTION, Job, Records
+from cracktone_edge.model import KINDS, Kind, Model
+from cracktone_edge.records import INSPECTION, Job, Readings, Records
+from cracktone_edge.typed_json import checked
 
 OPENING, RECHECK, CLOSING = "Opening check", "Recheck", "Closing check"
-CHECK = "check"
-"""The purpose of readings that are not of the part."""
+CHECK = "check"  # the stored purpose of readings that are not of the part
 
 _SECOND_TRY = "One more try: if that fails too, the readings since the last good check are marked suspect."
 _SUSPECT = "The readings since the last good check are marked suspect."
+_LIMIT_RANGES = {
+    "recheck_min": ("the minutes between rechecks", 0.01, 10_080),
+    "notch_mm": ("the reference notch's depth in mm", 0.1, 10),
+    "threshold_margin_db": ("the threshold's margin over the noise in dB", 1, 40),
+    "pencil_spread_db": ("the spread of pencil breaks in dB", 0.1, 12),
+    "hit_definition_us": ("the hit definition time in µs", *HIT_DEFINITION_RANGE_US),
+}
 
 
-def is_vouched_for(records: Records, job: Job) -> bool:
-    """Whether the job's last reference check passed."""
-    checks = records.reference_checks(job.id, job.details["kind"])
+@dataclass(frozen=True)
+class Limits:
+    """What a technician may set for a job. The defaults are common practice, and come from no standard."""
+
+    recheck_min: float = 30
+    notch_mm: float = 1
+    threshold_margin_db: float = 6
+    pencil_spread_db: float = 3
+    hit_definition_us: float = HIT_DEFINITION_US
+
+    def __post_init__(self) -> None:
+        for name, (words, least, most) in _LIMIT_RANGES.items():
+            if not least <= getattr(self, name) <= most:
+                raise InputError(f"{words} must lie between {least} and {most}")
+
+    def changed(self, values: Mapping[str, float]) -> "Limits":
+        """Return a copy with these values. Raises `InputError` for an unknown name or a value out of range."""
+        if unknown := values.keys() - _LIMIT_RANGES.keys():
+            raise InputError(f"a job has no limit named {', '.join(sorted(unknown))}")
+        return replace(self, **values)
+
+
+class Progress(TypedDict, total=False):
+    """How far a job has come. Each field is saved when it changes, so that the job survives a restart."""
+
+    sensor: str
+    setup: list[str]  # the model's id and the board's serial number
+    phase: str
+    second_try: bool | None  # the check under way has failed once
+    running: bool
+    rescan: bool  # the scan was cut off, and its last stretch must be repeated
+    patch_passed: bool
+    pass_number: int
+    pass_begun: bool
+    threshold_v: float
+    threshold_db: float
+    alarms: dict[str, int]  # hits a minute, by source
+    notice: str
+    notice_is_alarm: bool
+
+
+class SavedState(Progress):
+    """The `details` of a guided job in the records."""
+
+    kind: Kind
+    limits: dict[str, float]
+
+
+def saved_state(records: Records, job: Job) -> tuple[SavedState, Limits]:
+    """Return a guided job's state and limits. Raises `InputError`, which names the field, if they are damaged."""
+    try:
+        state = checked(dict(job.details), SavedState)
+        return state, Limits().changed(state["limits"])
+    except InputError as error:
+        raise InputError(
+            f'{records.path}: the saved state of the job on "{job.asset}" cannot be used ({error}); '
+            "on the page of `cracktone serve`, close it without the check"
+        ) from error
+
+
+def is_verified(records: Records, job: Job, kind: str) -> bool:
+    """Return whether the job's last reference check passed."""
+    checks = records.reference_checks(job.id, kind)
     return bool(checks) and checks[-1].passed
 
 
-def disown(records: Records, job: Job, name: str, why: str) -> None:
-    """Mark as suspect whatever was recorded since the last good reference check, as no other can follow it."""
-    kind = job.details["kind"]
-    if is_vouched_for(records, job):
-        records.add_check(job.id, kind, name, False, why, reference=True)
+def invalidate(records: Records, job: Job, name: str, reason: str) -> None:
+    """Store a check that cannot be done as failed, which marks the readings since the last good one as suspect."""
+    for kind in KINDS:
+        if is_verified(records, job, kind):
+            records.add_check(job.id, kind, name, False, reason, reference=True)
+
+
+@dataclass(frozen=True)
+class StepResult:
+    passed: bool
+    summary: str  # what was measured, and the limit
+    advice: str = ""  # what to try after a failure
+    figures: Mapping[str, float] = field(default_factory=dict)
+
+
+class ProbePosition(NamedTuple):
+    """Where the technician holds the probe. A depth of 0 is sound metal."""
+
+    standoff_mm: float = 0.5
+    depth_mm: float = 0.0
+    offset_mm: float = 0.0
+
+
+class Step(NamedTuple):
+    """One thing that the technician is asked to do."""
+
+    title: str
+    instruction: str
+    limit: str  # completes "Passes if ..."
+    sketch: str  # "sound", "notch", "lifted", "patch", "quiet" or "pencil"
+    measure: Callable[[], StepResult]
+    position: ProbePosition | None = None
+    source: str = ""  # the source of hits that the technician is asked to make
+    button: str = "Measure"
+    reference: bool = False  # part of the reference check, which passes when all its steps have passed
+    stored: bool = False  # stored as a check of its own
+    collect: Callable[[Readings], str] | None = None  # takes the hits before `measure`, and returns progress in words
+
+
+class Observer:
+    """Follows a job from outside, as a display does. Override what you need, and add it to the job's `observers`."""
+
+    def before_poll(self) -> None: ...
+
+    def before_measurement(self, position: ProbePosition | None) -> None: ...
+
+    def on_check_readings(self, readings: Readings) -> None: ...
+
+    def on_part_update(self, update: Update) -> None: ...
+
+    def on_pause(self) -> None: ...
 
 
 class Inspection(ABC):
-    """One open job. Call `poll` all the time; while there is a `step`, do what it says and call `measure`.
+    """One open job, for use from one thread. `Station.start_job` makes it.
 
-    One thread only. What a restart needs is saved in the job's details as it changes.
+    Keep calling `poll`. While there is a `step`, do what it says, call `measure` and read `outcome`.
+    A method that the job's present state does not allow raises `InputError`.
     """
 
-    kind: ClassVar[str]
-    part_scene: ClassVar[Scene]
+    kind: ClassVar[Kind]
     readings_per_poll: ClassVar[int | None] = None
     watch: ScanWatch | HitWatch
+    flaw_label = "crack"
 
     def __init__(self, board: Board, model: Model, records: Records, job: Job) -> None:
         self.board, self.model, self.records, self.job = board, model, records, job
-        self.limits = Limits(**job.details["limits"])
-        self.findings = Findings(records, job.id, self.kind, model.classes)
-        self.rehearsal = Rehearsal(board.bench, self.kind) if board.bench else None
+        self.state, self.limits = saved_state(records, job)
+        self.observers: list[Observer] = []
         self.counts: Counter[str] = records.counts(job.id, self.kind)
-        self.phase = ""
         self.steps: list[Step] = []
-        self.outcomes: list[Outcome] = []
-        self.outcome: Outcome | None = None
-        """Of the last step or action, until the next."""
-        self.progress = self.link_error = self.drift = ""
+        self.passed_steps: list[StepResult] = []
+        self.outcome: StepResult | None = None  # of the last step or action
+        self.phase = self.progress = self.link_error = self.drift = ""
         self.running = False
-        self.fresh_at_s = 0.0
-        """When the board last answered, by `clock.now_s`."""
-        self._staged = False
-        self._recheck_at_s = 0.0  # nobody knows how long a restart took, so a recheck is due after one
+        self._open_loop: Loop | None = None
+        self.answered_at_s = 0.0  # when the board last answered, by `clock.now_s`
+        self._recheck_at_s = 0.0  # a restart may have taken any time, so a recheck is due after one
 
     def begin(self) -> None:
-        """Start the job, or take it up where it was left."""
+        """Start the job, or resume it where it was left."""
         setup = [self.model.id, self.board.info.serial]
-        if self.saved("setup", setup) != setup:
-            disown(self.records, self.job, RECHECK, "Not done: the board or the model was changed first.")
-            self.outcome = Outcome(False, f"The board or the model has changed. {_SUSPECT}")
+        if self.state.get("setup", setup) != setup:
+            self._invalidate("Not done: the board or the model was changed first.")
+            self.outcome = StepResult(False, f"The board or the model has changed. {_SUSPECT}")
             self.save(patch_passed=False)
         self.save(setup=setup)
-        if self.saved("running"):
+        if self.state.get("running"):
             self.interrupt("the job was stopped")
-        if self.vouched and self.saved("phase") in (RECHECK, CLOSING):
-            self._enter(self.saved("phase"), self._reference_steps(self.saved("phase")))
+        if self.verified and (phase := self.state.get("phase", "")) in (RECHECK, CLOSING):
+            self._enter(phase, self._reference_steps(phase))
         else:
-            self._do_what_is_owed()
+            self._enter_pending_steps()
 
     @property
     def step(self) -> Step | None:
-        return self.steps[len(self.outcomes)] if self.steps else None
+        return self.steps[len(self.passed_steps)] if self.steps else None
 
     @property
     def is_reading(self) -> bool:
-        """Whether `poll` has anything to do."""
-        return self.running or bool(self.step and self.step.watch)
+        return self.running or bool(self.step and self.step.collect)
 
     @property
-    def vouched(self) -> bool:
-        return is_vouched_for(self.records, self.job)
+    def verified(self) -> bool:
+        return is_verified(self.records, self.job, self.kind)
 
     @property
     def can_leave_checks(self) -> bool:
-        """A check that has failed once must be finished, or a bad result could be walked away from."""
+        """A check that has failed once must be finished, so that nobody can walk away from a bad result."""
         if self.phase == OPENING:
-            return bool(self.outcomes) and not self.vouched
-        return bool(self.phase) and not self.saved("second_try")
+            return bool(self.passed_steps) and not self.verified
+        return bool(self.phase) and not self.state.get("second_try")
 
     @property
     def recheck_in_s(self) -> float:
         return self._recheck_at_s - clock.now_s()
 
-    def saved(self, name: str, default: Any = None) -> Any:
-        return self.job.details.get(name, default)
-
-    def save(self, **values: object) -> None:
-        if any(self.saved(name) != value for name, value in values.items()):
-            self.job = self.records.update_job(self.job.id, details={**self.job.details, **values})
+    def save(self, **changes: Unpack[Progress]) -> None:
+        if any(self.state.get(name) != value for name, value in changes.items()):
+            self.job = self.records.update_job(self.job.id, details={**self.state, **changes})
+            self.state = {**self.state, **changes}
 
     def poll(self) -> bool:
-        """Take what the board has, if anything is being read. True if more than the live figures has changed."""
+        """Store the board's new readings. Return whether anything but the live figures changed, such as an alarm."""
         if not self.is_reading:
             return False
-        step = self.step
-        watch = step.watch if step else None
-        if not self._staged:
-            with suppress(LinkLost):  # the read below reports it
-                self._stage(step.scene if step else type(self).part_scene)
+        for observer in self.observers:
+            observer.before_poll()
         update = self._read(INSPECTION if self.running else CHECK)
-        if watch is None:
-            self.drift = update.drift
+        if self.step and self.step.collect:
             if update.readings:
-                self.counts.update(update.readings.verdicts.labels.tolist())
-            return self._take(update)
+                self.progress = self.step.collect(update.readings)
+            return bool(update.readings)
+        self.drift = update.drift
         if update.readings:
-            self.progress = watch(update.readings)
-        return bool(update.readings)
+            self.counts.update(update.readings.verdicts.labels.tolist())
+        changed = self._follow(update)
+        for observer in self.observers:
+            observer.on_part_update(update)
+        return changed
 
     def measure(self) -> None:
-        """Take the step. A `CracktoneError`, such as a lost link, counts as no try."""
+        """Measure the waiting step, and set `outcome`. An error, such as a lost link, does not count as a try."""
         step = self.step
         if step is None:
             raise InputError("no step is waiting")
         if step.reference and self.link_error:
             raise LinkLost(self.link_error)
-        self._stage(step.scene)
-        self.outcome = outcome = step.take()
+        self._announce_measurement(step.position)
+        self.outcome = result = step.measure()
         self.progress = ""
         if step.stored:
-            self._store_check(step.title, outcome)
-        if outcome.passed:
-            self._advance(step, outcome)
+            self._store_check(step.title, result)
+        if result.passed:
+            self._advance(step, result)
         elif step.reference:
-            self._fail_reference(outcome)
+            self._fail_reference(result)
         elif self.phase not in (OPENING, RECHECK):
-            self._do_what_is_owed()
+            self._enter_pending_steps()
 
     def recheck(self) -> None:
+        """Begin a repeat of the reference check."""
         self._check_again(RECHECK)
 
     def close(self) -> None:
-        """Begin the closing check, whose end closes the job."""
+        """Begin the closing check. The job closes when that ends."""
         self._check_again(CLOSING)
 
     def leave_checks(self) -> None:
         if not self.can_leave_checks:
             raise InputError("this check has to be finished first")
         self.outcome = None
-        self._do_what_is_owed()
+        self._enter_pending_steps()
 
     def run(self) -> None:
-        """Start on the part."""
+        """Start reading the part."""
         if self.steps or self.job.closed_at:
             raise InputError("the checks come first")
         self.save(running=True)
-        self.running, self._staged = True, False
+        self.running = True
 
     def pause(self) -> None:
+        """Stop reading, and switch the front end off."""
         self.running, self.link_error = False, ""
+        for observer in self.observers:
+            observer.on_pause()
         self.stop_board()
+        self.watch.pause()
         self.save(running=False)
 
     def interrupt(self, reason: str) -> None:
-        """Pause when the technician did not ask for it, and may have gone on scanning."""
+        """Pause without being asked to, and store a gap: the technician may have gone on scanning."""
         self.pause()
         self.records.add_gap(self.job.id, self.kind, reason)
         self.save(rescan=True)
 
-    @abstractmethod
+    def annotate(self, indication: str, position: str = "", note: str = "") -> None:
+        """Give the indication with this id a position and a note."""
+        if self.records.indication(indication).job != self.job.id:
+            raise InputError("that indication belongs to another job")
+        self.records.update_indication(indication, position=position, note=note)
+
+    def review(self, indication: str, label: str, verified_by: str, depth_mm: float | None = None) -> None:
+        """Confirm an indication by giving its own label, or correct it by giving another."""
+        label = self._class_spelling(label)
+        self.records.add_finding(self.job.id, self.kind, label, verified_by, indication=indication, depth_mm=depth_mm)
+
+    def add_missed(
+        self, position: str, verified_by: str, depth_mm: float | None = None, note: str = "", read_now: bool = False
+    ) -> None:
+        """Store a crack that gave no indication. With `read_now`, read the probe on it now, for retraining."""
+        if not position.strip():
+            raise InputError("say where the crack is")
+        first, last = self._read_missed_crack(depth_mm) if read_now else (None, None)
+        found = (self.job.id, self.kind, self.flaw_label, verified_by)
+        self.records.add_finding(*found, first=first, last=last, depth_mm=depth_mm, position=position, note=note)
+
+    def withdraw(self, item: str) -> None:
+        """Take back the finding, or the set of training examples, that has this id."""
+        if item not in {each.id for each in (*self.records.findings(self.job.id), *self.records.examples(self.job.id))}:
+            raise InputError("this job has no such finding")
+        self.records.withdraw(item)
+
     def stop_board(self) -> None:
-        """RF off, or no more hits."""
+        if self._open_loop:
+            self._open_loop.stop()
 
     @abstractmethod
-    def _loop(self) -> Loop: ...
-
-    @abstractmethod
-    def _opening_steps(self) -> list[Step]:
-        """Those still owed before the part may be inspected."""
+    def _loop(self) -> Loop:
+        """Return the reading loop, which is made on first use."""
 
     @abstractmethod
     def _reference_steps(self, phase: str) -> list[Step]: ...
 
     @abstractmethod
-    def _take(self, update: Update) -> bool:
-        """Follow readings of the part. True if more than the live figures has changed."""
+    def _follow(self, update: Update) -> bool:
+        """Act on readings of the part. The result is that of `poll`."""
+
+    def _opening_steps(self) -> list[Step]:
+        """Return the steps that must still pass before the part may be inspected."""
+        return [] if self.verified else self._reference_steps(OPENING)
+
+    def _read_missed_crack(self, depth_mm: float | None) -> tuple[int, int]:
+        """Return the ids of the first and last readings taken."""
+        raise InputError("only the microwave probe can be held on a crack to read it")
+
+    def _class_spelling(self, label: str) -> str:
+        """Spell a typed label as the model does, so that "Crack " does not become a class of its own."""
+        label = label.strip()
+        return next((name for name in self.model.classes if name.casefold() == label.casefold()), label)
+
+    def _invalidate(self, reason: str) -> None:
+        invalidate(self.records, self.job, RECHECK, reason)
+
+    def _notice(self, text: str, warning: bool = False) -> None:
+        self.records.add_notice(self.job.id, self.kind, text, warning=warning)
+
+    def _announce_measurement(self, position: ProbePosition | None) -> None:
+        for observer in self.observers:
+            observer.before_measurement(position)
 
     def _read(self, purpose: str) -> Update:
         loop = self._loop()
         loop.purpose = purpose
         update = loop.read(self.readings_per_poll)
         self.link_error = update.link_error
-        if update.link_error:
-            self._staged = False
-        else:
-            self.fresh_at_s = clock.now_s()
+        if not update.link_error:
+            self.answered_at_s = clock.now_s()
         return update
-
-    def _stage(self, scene: Scene) -> None:
-        if self.rehearsal:
-            self.rehearsal.ask_for(scene)
-        self._staged = True
 
     def _enter(self, phase: str, steps: list[Step]) -> None:
         self.pause()
-        self.phase, self.steps, self.outcomes = phase if steps else "", steps, []
-        self.progress, self._staged = "", False
-        self.save(phase=self.phase, second_try=self.phase in (RECHECK, CLOSING) and self.saved("second_try"))
+        self.phase, self.steps, self.passed_steps, self.progress = phase if steps else "", steps, [], ""
+        self.save(phase=self.phase, second_try=self.phase in (RECHECK, CLOSING) and self.state.get("second_try"))
 
     def _enter_by_choice(self, phase: str, steps: list[Step]) -> None:
-        if self.saved("second_try"):
+        if self.state.get("second_try"):
             raise InputError("finish the check that has failed once, or close the job without it")
         self.outcome = None
         self._enter(phase, steps)
 
-    def _do_what_is_owed(self) -> None:
+    def _enter_pending_steps(self) -> None:
         self._enter(OPENING, self._opening_steps())
 
     def _check_again(self, phase: str) -> None:
-        if not self.vouched:
+        if not self.verified:
             raise InputError("the opening check comes first")
         if phase != self.phase:
             self._enter_by_choice(phase, self._reference_steps(phase))
 
-    def _advance(self, step: Step, outcome: Outcome) -> None:
-        self.outcomes.append(outcome)
-        self._staged = False
-        done = len(self.outcomes)
+    def _advance(self, step: Step, result: StepResult) -> None:
+        self.passed_steps.append(result)
+        done = len(self.passed_steps)
         if step.reference and not any(later.reference for later in self.steps[done:]):
-            parts = [each for taken, each in zip(self.steps, self.outcomes, strict=False) if taken.reference]
+            parts = [each for taken, each in zip(self.steps, self.passed_steps, strict=False) if taken.reference]
             figures = {name: value for part in parts for name, value in part.figures.items()}
-            self.outcome = Outcome(True, " ".join(part.summary for part in parts), figures=figures)
+            self.outcome = StepResult(True, " ".join(part.summary for part in parts), figures=figures)
             self._end_reference(self.outcome)
         elif done == len(self.steps):
-            self._do_what_is_owed()
+            self._enter_pending_steps()
 
-    def _fail_reference(self, outcome: Outcome) -> None:
-        """A slip of the hand should not cost a job's readings, so a second try, with nothing adjusted, is allowed."""
-        if not self.vouched:
-            self._store_check(f"{self.phase}, failed try", outcome)
-        elif not self.saved("second_try"):
+    def _fail_reference(self, result: StepResult) -> None:
+        """Allow a second try, with nothing adjusted, so that a slip of the hand does not cost a job's readings."""
+        if not self.verified:
+            self._store_check(f"{self.phase}, failed try", result)
+        elif not self.state.get("second_try"):
             self.save(second_try=True)
-            self._store_check(f"{self.phase}, first try", outcome)
-            self.outcome = Outcome(False, outcome.summary, f"{outcome.advice} {_SECOND_TRY}")
+            self._store_check(f"{self.phase}, first try", result)
+            self.outcome = StepResult(False, result.summary, f"{result.advice} {_SECOND_TRY}")
         else:
-            self.outcome = Outcome(False, outcome.summary, _SUSPECT)
-            self._end_reference(outcome)
+            self.outcome = StepResult(False, result.summary, _SUSPECT)
+            self._end_reference(result)
 
-    def _end_reference(self, outcome: Outcome) -> None:
-        self._store_check(self.phase, outcome, reference=True)
+    def _end_reference(self, result: StepResult) -> None:
+        self._store_check(self.phase, result, reference=True)
         self._recheck_at_s = clock.now_s() + 60 * self.limits.recheck_min
         if self.phase == CLOSING:
             self._enter("", [])
             self.job = self.records.close_job(self.job.id)
-        elif not outcome.passed or len(self.outcomes) == len(self.steps):
-            self._do_what_is_owed()
+        elif not result.passed or len(self.passed_steps) == len(self.steps):
+            self._enter_pending_steps()
 
-    def _store_check(self, name: str, outcome: Outcome, *, reference: bool = False) -> None:
+    def _store_check(self, name: str, result: StepResult, *, reference: bool = False) -> None:
         self.records.add_check(
-            self.job.id, self.kind, name, outcome.passed, outcome.summary, reference=reference, details=outcome.figures
+            self.job.id, self.kind, name, result.passed, result.summary, reference=reference, details=result.figures
         )

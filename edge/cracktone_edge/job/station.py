@@ -1,6 +1,6 @@
 """One board, one records file and the job that is open on them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -10,23 +10,26 @@ from cracktone_bridge import open_board
 from cracktone_bridge.board import Board
 from cracktone_bridge.errors import BoardError
 from cracktone_edge import store
-from cracktone_edge.acoustic.model import AcousticModel
 from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.job.acoustic import AcousticInspection
-from cracktone_edge.job.inspection import CLOSING, Inspection, disown
-from cracktone_edge.job.limits import Limits
+from cracktone_edge.job.inspection import CLOSING, Inspection, Limits, invalidate, saved_state
 from cracktone_edge.job.microwave import MicrowaveInspection
 from cracktone_edge.microwave.model import MicrowaveModel
 from cracktone_edge.model import KINDS, Model, load_model
 from cracktone_edge.records import Job, Records, RecordsError
+from cracktone_edge.simulated_bench import SimulatedBench
 
 _PATIENCE_S = 1.0
 
 
 class Station:
-    """Takes up the job that was left open, if there is one. One thread only.
+    """Starts jobs, and resumes the one that was left open. Use it from one thread, in a `with` block.
 
-    Without a `port`, the one attached board is looked for when a job needs it.
+    Args:
+        records: Where jobs and readings are stored.
+        port: A device, a pyserial URL or "sim". By default, the one attached board is found when a job needs it.
+        model: A model's folder, name or id, to use instead of the active model of its kind.
+        sensor: The name of the probe or sensor, which is stored with each reading.
     """
 
     def __init__(
@@ -34,16 +37,15 @@ class Station:
     ) -> None:
         self.records = records
         self.inspection: Inspection | None = None
-        self.stopped: Job | None = records.open_job()
-        """An open job that cannot go on, for the reason in `problem`."""
+        self.simulated_bench: SimulatedBench | None = None
+        self.stopped: Job | None = records.open_job()  # an open job that cannot go on; `problem` says why
         self.problem = ""
-        self.closed: Job | None = None
-        """The last job to be closed, until another starts."""
+        self.closed: Job | None = None  # the last job to be closed, until another starts
         self._port, self._sensor = port, sensor
-        self._given_models = {} if model is None else {load_model(store.locate(model)).kind: model}
+        self._given_models: dict[str, str | Path] = {load_model(store.locate(model)).kind: model} if model else {}
         self.board = open_board(port, patience_s=_PATIENCE_S) if port else None
         if self.stopped:
-            with suppress(CracktoneError):  # shown as the problem
+            with suppress(CracktoneError):  # `resume` puts its message in `problem`
                 self.resume()
 
     def __enter__(self) -> Self:
@@ -61,7 +63,12 @@ class Station:
     def start_job(
         self, kind: str, asset: str, place: str, operator: str, limits: Limits | None = None, sensor: str = ""
     ) -> Inspection:
-        self._demand_no_job()
+        """Start a "microwave" or "acoustic" job, and return it with its first step waiting.
+
+        Raises:
+            CracktoneError: A job is open, a name is empty, or no board or model suits this kind of job.
+        """
+        self._require_no_job()
         if kind not in KINDS:
             raise InputError(f'there is no instrument "{kind}"; choose from {", ".join(KINDS)}')
         for name, text in (("asset", asset), ("place", place), ("operator", operator)):
@@ -75,25 +82,21 @@ class Station:
             return self._begin(board, model, self.stopped)
 
     def resume(self) -> None:
-        """Go on with the stopped job."""
+        """Continue the stopped job, if there is one."""
         if self.stopped:
             with self._stopping_on(CracktoneError):
                 job = self.records.job(self.stopped.id)
-                self._begin(*self._equipment(job.details["kind"]), job)
+                self._begin(*self._equipment(saved_state(self.records, job)[0]["kind"]), job)
 
     def poll(self) -> bool:
-        """As `Inspection.poll`, but a failure, such as a full disk, stops the job with its message."""
-        if self.inspection is None:
-            return False
-        try:
-            return self.inspection.poll()
-        except CracktoneError as error:
-            self.stop(str(error))
-            return True
+        """Call `Inspection.poll`. A failure, such as a full disk, stops the job and sets `problem`."""
+        with suppress(CracktoneError), self._stopping_on(CracktoneError):
+            return self.inspection is not None and self.inspection.poll()
+        return True
 
     @contextmanager
     def acting(self) -> Iterator[None]:
-        """Around anything done to the job: notices when that closes it, and stops it if the records fail."""
+        """Wrap each action in this. It notices when the action closes the job, and stops the job if storing fails."""
         with self._stopping_on(RecordsError):
             yield
         if self.inspection and self.inspection.job.closed_at:
@@ -102,35 +105,35 @@ class Station:
     def stop(self, problem: str) -> None:
         if self.inspection:
             self.stopped = self.inspection.job
-            for last_act in (self.inspection.stop_board, self.inspection.watch.pause):
+            for clean_up in (self.inspection.stop_board, self.inspection.watch.pause):
                 with suppress(CracktoneError):
-                    last_act()
+                    clean_up()
         self.inspection, self.problem = None, problem if self.stopped else ""
 
     def close_unchecked(self) -> None:
-        """Close the job with no closing check, which needs no board. What it recorded since its last one is suspect."""
+        """Close the job without its closing check or a board. Readings since the last good check become suspect."""
         job = self.inspection.job if self.inspection else self.stopped
         if job is None:
             raise InputError("no job is open")
         if self.inspection:
             self.inspection.pause()
-        disown(self.records, job, CLOSING, "Not done: the job was closed without it.")
+        invalidate(self.records, job, CLOSING, "Not done: the job was closed without it.")
         self.closed = self.records.close_job(job.id)
         self.inspection, self.stopped, self.problem = None, None, ""
 
     def install_model(self, model: str | Path) -> store.Installed:
-        self._demand_no_job()
-        return self._activated(store.install(model, now=self.records.now()))
+        return self._activate(lambda: store.install(model, now=self.records.now()))
 
     def roll_back_model(self, kind: str) -> store.Installed:
-        self._demand_no_job()
-        return self._activated(store.rollback(kind))
+        return self._activate(lambda: store.rollback(kind))
 
-    def _activated(self, installed: store.Installed) -> store.Installed:
+    def _activate(self, change: Callable[[], store.Installed]) -> store.Installed:
+        self._require_no_job()
+        installed = change()
         self._given_models.pop(installed.kind, None)
         return installed
 
-    def _demand_no_job(self) -> None:
+    def _require_no_job(self) -> None:
         if self.inspection or self.stopped:
             raise InputError("close the open job first")
 
@@ -160,8 +163,10 @@ class Station:
         if isinstance(model, MicrowaveModel):
             inspection = MicrowaveInspection(board, model, self.records, job)
         else:
-            assert isinstance(model, AcousticModel)
             inspection = AcousticInspection(board, model, self.records, job)
+        self.simulated_bench = SimulatedBench(board.bench, inspection) if board.bench else None
+        if self.simulated_bench:
+            inspection.observers.append(self.simulated_bench)
         inspection.begin()
         self.inspection, self.stopped, self.problem = inspection, None, ""
         return inspection

@@ -1,1 +1,1 @@
-"""`scan` and `listen`: the live loops as CSV, as a live view, or as a guided job."""
+"""What `scan` and `listen` show: CSV, a live view, or a guided job."""

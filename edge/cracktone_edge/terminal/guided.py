@@ -1,4 +1,4 @@
-"""The page's job in a terminal: the same steps, limits and records, driven by typed lines."""
+"""A guided job in a terminal. It has the same steps, limits and records as on the page."""
 
 import math
 import sys
@@ -10,26 +10,27 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from cracktone_bridge import clock
+from cracktone_edge.display import Display, display_for
 from cracktone_edge.errors import CracktoneError
-from cracktone_edge.job.acoustic import AcousticInspection
+from cracktone_edge.job.inspection import Inspection
 from cracktone_edge.job.microwave import MicrowaveInspection
 from cracktone_edge.job.station import Station
 from cracktone_edge.records import RecordsError
-from cracktone_edge.terminal import views
-from cracktone_edge.terminal.live_screen import LiveScreen
-from cracktone_edge.terminal.words import gap_warning, summary, tell
+from cracktone_edge.terminal.screen import LiveScreen, banner, frame_of, title, view_of
+from cracktone_edge.terminal.text import gap_warning, summary, tell
 
-Guided = MicrowaveInspection | AcousticInspection
 Actions = dict[str, tuple[str, Callable[[], object]]]
-"""By what is typed before Enter: its words, and what it does."""
+"""For each key that may be typed before Enter: its description and its action."""
 
 _IDLE_S = 0.03
 
 
 def run(station: Station) -> None:
-    """Until the station's open job is closed. Ctrl-C leaves it open, for the next start or the page to take up."""
+    """Guide the station's open job until it closes. Ctrl-C leaves it open, to be resumed here or on the page."""
     inspection = station.inspection
-    assert isinstance(inspection, Guided)
+    assert inspection is not None
+    display = display_for(inspection.watch)
+    inspection.observers.append(display)
     typed = _typed_lines()
     refusal = ""
     try:
@@ -44,10 +45,10 @@ def run(station: Station) -> None:
                 elif not inspection.running:
                     clock.sleep(_IDLE_S)
                 if screen.is_due:
-                    screen.show(_frame(inspection, _actions(station, inspection), refusal))
+                    screen.show(_frame(inspection, display, _actions(station, inspection), refusal))
     except KeyboardInterrupt:
         inspection.pause()
-        tell("The job is still open: run the same command again to go on with it.")
+        tell("The job is still open: run the same command again to continue it.")
         raise
     if station.problem:
         raise CracktoneError(station.problem)
@@ -57,7 +58,7 @@ def run(station: Station) -> None:
 
 
 def _attempt(station: Station, action: Callable[[], object]) -> str:
-    """Why it could not be done, if it could not."""
+    """Do the action. Return why it was refused, or ""."""
     try:
         with station.acting():
             action()
@@ -68,10 +69,10 @@ def _attempt(station: Station, action: Callable[[], object]) -> str:
     return ""
 
 
-def _actions(station: Station, inspection: Guided) -> Actions:
+def _actions(station: Station, inspection: Inspection) -> Actions:
     if inspection.step:
         actions: Actions = {"": (inspection.step.button.lower(), inspection.measure)}
-        if inspection.rehearsal and inspection.step.sketch == "pencil" and inspection.board.bench:
+        if inspection.step.sketch == "pencil" and inspection.board.bench:
             actions["b"] = ("break a simulated lead", inspection.board.bench.break_pencil)
         if inspection.can_leave_checks:
             actions["l"] = ("leave this check", inspection.leave_checks)
@@ -82,38 +83,32 @@ def _actions(station: Station, inspection: Guided) -> Actions:
     return actions | {"r": ("recheck", inspection.recheck), "c": ("close the job", inspection.close)}
 
 
-def _frame(inspection: Guided, actions: Actions, refusal: str) -> RenderableType:
+def _frame(inspection: Inspection, display: Display, actions: Actions, refusal: str) -> RenderableType:
     records, job, step = inspection.records, inspection.job, inspection.step
     parts: list[RenderableType] = []
     if outcome := inspection.outcome:
         words = outcome.summary if outcome.passed else f"FAILED: {outcome.summary} {outcome.advice}"
         parts.append(Text(words, "green" if outcome.passed else "bold red"))
     if step:
-        place = f"{inspection.phase}, step {len(inspection.outcomes) + 1} of {len(inspection.steps)}: {step.title}"
-        parts += [
-            Text(place, "bold"),
-            Text(step.instruction),
-            Text(f"Passes if {step.limit}"),
-            Text(inspection.progress),
-        ]
+        place = f"{inspection.phase}, step {len(inspection.passed_steps) + 1} of {len(inspection.steps)}: {step.title}"
+        parts.append(Text(place, "bold"))
+        parts += map(Text, (step.instruction, f"Passes if {step.limit}", inspection.progress))
     elif inspection.running:
-        parts.append(views.view_of(inspection.watch, inspection.counts, records, job.id, inspection.link_error))
+        parts.append(view_of(display, inspection.counts, records, job.id, inspection.link_error))
     elif isinstance(inspection, MicrowaveInspection):
         turn = "" if inspection.pass_number % 2 else ", with the probe turned by 90 degrees"
-        parts.append(views.banner(f"NOT SCANNING: ready for pass {inspection.pass_number}{turn}"))
+        parts.append(banner(f"NOT SCANNING: ready for pass {inspection.pass_number}{turn}"))
     else:
-        parts.append(views.banner("NOT LISTENING"))
+        parts.append(banner("NOT LISTENING"))
     gaps = records.gaps(job.id, latest=1)
     due = "A recheck is due." if not step and inspection.recheck_in_s <= 0 else ""
-    warnings = (refusal, inspection.saved("notice", ""), inspection.drift, gap_warning(gaps) if gaps else "", due)
+    warnings = (refusal, inspection.state.get("notice", ""), inspection.drift, gap_warning(gaps) if gaps else "", due)
     keys = "\n".join(f"{f'{key}, ' if key else ''}Enter: {words}" for key, (words, _) in actions.items())
-    return views.screen(
-        f"{job.asset}. {views.title(inspection.board, inspection.model)}", Group(*parts), warnings, keys
-    )
+    return frame_of(f"{job.asset}. {title(inspection.board, inspection.model)}", Group(*parts), warnings, keys)
 
 
 def _typed_lines() -> Iterator[str | None]:
-    """Each line as it is typed, and None while there is none. The end of the input interrupts."""
+    """Yield each line as it is typed, and None while there is none. The end of the input acts as Ctrl-C."""
     lines: SimpleQueue[str | None] = SimpleQueue()
 
     def read() -> None:

@@ -1,4 +1,4 @@
-"""The one thread that touches the board, and what it lets the server's other threads see."""
+"""The one thread that uses the board. It publishes snapshots of the job for the server's other threads."""
 
 import logging
 import os
@@ -7,40 +7,46 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypedDict
 
 from cracktone_bridge import clock
+from cracktone_edge.display import Display, ScanDisplay, TracePoint, display_for
 from cracktone_edge.errors import CracktoneError
+from cracktone_edge.job.inspection import Inspection
 from cracktone_edge.job.microwave import MicrowaveInspection
-from cracktone_edge.job.scan_display import TracePoint
 from cracktone_edge.job.station import Station
 from cracktone_edge.live.scanner import STALE_S
-from cracktone_edge.web.live_views import live_of, trace_row
-from cracktone_edge.web.views import Json, view_of
+from cracktone_edge.web.views import Live, View, live_of, trace_row, view_of
 
-UNWATCHED_S = 10.0
-"""A scan that no page has asked about for this long pauses, which turns the RF off."""
+UNWATCHED_S = 10.0  # a scan pauses, which turns the RF off, when no page has asked about it for this long
 INDICATIONS_PER_PAGE = 20
-
 _ANSWER_WITHIN_S = 0.2
 _IDLE_S = 0.5
-_BUSY_INTERVAL_S = 0.035
-"""Between states while readings come. A new verdict goes at once, and mostly finds the page waiting for it."""
-_QUIET_INTERVAL_S = 0.1
+_BUSY_INTERVAL_S, _QUIET_INTERVAL_S = 0.035, 0.1  # between snapshots; a new verdict is published at once
 
 Task = Callable[[], str | None]
-"""Returns a message for the technician, if it has one."""
+"""It returns a message for the technician, if it has one."""
+
+
+class State(TypedDict):
+    """The reply to `/api/state`. The page sends `seen` back, so that it gets no view or trace point twice."""
+
+    seen: dict[str, int | str]
+    view: View | None
+    live: Live
+    trace: list[list[object]]
+    dated: bool  # whether a phone has given the unit the date
 
 
 @dataclass(frozen=True)
 class _Snapshot:
     number: int
     view_tag: str
-    view: Json
-    live: Json
+    view: View
+    live: Live
     trace: tuple[TracePoint, ...]
-    scan: MicrowaveInspection | None
-    fresh_at_s: float
+    scan: ScanDisplay | None
+    answered_at_s: float
     readings: int
 
 
@@ -52,8 +58,8 @@ class Worker:
         self._tasks: queue.SimpleQueue[tuple[Task, Future[str | None]] | None] = queue.SimpleQueue()
         self._published = threading.Condition()
         self._snapshot = _Snapshot(0, "", {}, {}, (), None, 0.0, 0)
-        self._published_at_s = 0.0
-        self._watched_at_s = clock.now_s()
+        self._shown: tuple[Inspection, Display] | None = None
+        self._published_at_s = self._watched_at_s = clock.now_s()
         self._thread = threading.Thread(target=self._work, name="station", daemon=True)
 
     def __enter__(self) -> Self:
@@ -66,14 +72,14 @@ class Worker:
         self._thread.join()
 
     def do(self, task: Task) -> str | None:
-        """Run the task on the worker. Its effect is published by the time that this returns."""
+        """Run the task on the worker's thread, and wait until its effect has been published."""
         self._watched_at_s = clock.now_s()
         future: Future[str | None] = Future()
         self._tasks.put((task, future))
         return future.result()
 
-    def state(self, seen: Mapping[str, str]) -> Json:
-        """What is new to a page, given the `seen` of its last reply. Waits briefly for something to be."""
+    def state(self, seen: Mapping[str, str]) -> State:
+        """Return what is new since the reply that held this `seen`. If nothing is, wait briefly."""
         self._watched_at_s = clock.now_s()
         with self._published:
             self._published.wait_for(lambda: str(self._snapshot.number) != seen.get("number"), _ANSWER_WITHIN_S)
@@ -82,9 +88,9 @@ class Worker:
         last_seen = next(
             (at for at in reversed(range(len(trace))) if str(trace[at].reading) == seen.get("reading")), -1
         )
-        stale = clock.now_s() - snapshot.fresh_at_s > STALE_S
-        # No client, however simple, can be left with an old "sound".
-        withheld = {"state": "unknown", "label": "unknown"} if stale and scan else {}
+        stale = clock.now_s() - snapshot.answered_at_s > STALE_S
+        # A stale verdict is withheld, so that no client can show an old "sound".
+        withheld: Live = {"state": "unknown", "label": "unknown"} if stale and scan else {}
         return {
             "seen": {
                 "number": snapshot.number,
@@ -132,7 +138,7 @@ class Worker:
             busy = inspection and inspection.counts.total() != self._snapshot.readings
             due = clock.now_s() - self._published_at_s >= (_BUSY_INTERVAL_S if busy else _QUIET_INTERVAL_S)
             scan = self._snapshot.scan
-            if changed or due or (scan and scan.watch.display.label != self._snapshot.live["label"]):
+            if changed or due or (scan and scan.label != self._snapshot.live["label"]):
                 self._publish(changed=changed)
         except Exception as error:  # the page must say that the job has stopped, whatever stopped it
             if not isinstance(error, CracktoneError):
@@ -149,10 +155,16 @@ class Worker:
             except CracktoneError as error:
                 view = {"problem": str(error), "job": {}}
             view_tag = os.urandom(6).hex()
-        scan = inspection if isinstance(inspection, MicrowaveInspection) else None
-        trace = tuple(scan.watch.display.trace) if scan else ()
-        fresh_at_s, readings = (inspection.fresh_at_s, inspection.counts.total()) if inspection else (0.0, 0)
-        snapshot = _Snapshot(old.number + 1, view_tag, view, live_of(inspection), trace, scan, fresh_at_s, readings)
+        if inspection is None:
+            self._shown = None
+        elif self._shown is None or self._shown[0] is not inspection:
+            self._shown = (inspection, display_for(inspection.watch))
+            inspection.observers.append(self._shown[1])
+        scan = self._shown[1] if self._shown and isinstance(self._shown[1], ScanDisplay) else None
+        live: Live = live_of(*self._shown) if self._shown else {}
+        trace = tuple(scan.trace) if scan else ()
+        answered_at_s, readings = (inspection.answered_at_s, inspection.counts.total()) if inspection else (0.0, 0)
+        snapshot = _Snapshot(old.number + 1, view_tag, view, live, trace, scan, answered_at_s, readings)
         self._published_at_s = clock.now_s()
         with self._published:
             self._snapshot = snapshot

@@ -1,4 +1,4 @@
-"""What the commands that read records share: naming a job, and where the result goes."""
+"""The --job option and the output file, for the commands that read records."""
 
 import io
 import sys
@@ -18,6 +18,7 @@ job_option = click.option("--job", metavar="JOB", help="A job's id, or the start
 
 
 def job_id_of(records: "Records", start: str | None) -> str | None:
+    """Return the id of the one job whose id starts like this. Raises `InputError` for no match or several."""
     if start is None:
         return None
     found = [job.id for job in records.jobs() if job.id.startswith(start.strip().lower())]
@@ -29,7 +30,7 @@ def job_id_of(records: "Records", start: str | None) -> str | None:
 
 @contextmanager
 def text_output(path: Path | None, records: "Records") -> Iterator[TextIO]:
-    """A file that is whole or untouched, or else standard output."""
+    """Yield standard output or, given a path, a file that is written whole or not at all."""
     from cracktone_edge.files import replacing
 
     if path is None:

@@ -1,4 +1,4 @@
-"""What `scan` and `listen` share."""
+"""The options that `scan` and `listen` share, and how both open a board and run a job."""
 
 import signal
 import sys
@@ -18,6 +18,8 @@ from cracktone_host.commands._options import db_option, model_option, port_optio
 if TYPE_CHECKING:
     from cracktone_bridge.board import Board
     from cracktone_edge.job.station import Station
+    from cracktone_edge.job.watching import HitWatch, ScanWatch
+    from cracktone_edge.live import Loop
     from cracktone_edge.model import Model
     from cracktone_edge.records import Records
 
@@ -30,7 +32,7 @@ _OPTIONS = (
     click.option("--asset", default="", help="What is inspected, for the report."),
     click.option("--place", default="", help="Where it is, for the report."),
     click.option("--operator", default="", help="Who inspects it, for the report."),
-    click.option("--sensor", default="", help="The probe or sensor, to keep with each reading."),
+    click.option("--sensor", default="", help="The probe or sensor, stored with each reading."),
 )
 
 
@@ -60,10 +62,31 @@ class Live:
     def start_job(self, records: "Records", **details: object) -> str:
         return records.start_job(self.asset, self.place, self.operator, guided=False, details=details).id
 
+    def run(self, loop: "Loop", watch: "ScanWatch | HitWatch") -> None:
+        """Read until --count or Ctrl-C. Whatever ends it, the board is switched off and the job is closed."""
+        from cracktone_edge.terminal.text import summary, tell, write_csv
+
+        try:
+            if self.count is None and sys.stdout.isatty():
+                from cracktone_edge.terminal.screen import show_live
+
+                show_live(loop, watch)
+            else:
+                write_csv(loop, watch, sys.stdout, self.count)
+        except KeyboardInterrupt:
+            if self.count is not None:
+                stored = summary(loop.records, loop.job_id, loop.model.kind)
+                raise CracktoneError(f"stopped before --count {self.count} was reached. {stored}") from None
+        finally:
+            loop.stop()
+            watch.pause()
+            loop.records.close_job(loop.job_id)
+        tell(summary(loop.records, loop.job_id, loop.model.kind))
+
     @contextmanager
     def station(self, kind: str, **limits: float) -> Iterator["Station"]:
-        """With a guided job open on it: the one left open, if there is one, or else a new one with these `Limits`."""
-        from cracktone_edge.job.limits import Limits
+        """Yield a station with the job that was left open, or else with a new job that has these `Limits`."""
+        from cracktone_edge.job.inspection import Limits, saved_state
         from cracktone_edge.job.station import Station
         from cracktone_edge.records import Records
 
@@ -71,31 +94,25 @@ class Live:
         if self.count is not None or not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise click.UsageError("--guided needs a terminal, and takes no --count")
         with _ending_on_sigterm(), Records.open(self.db) as records:
-            left_open = records.open_job()
-            if left_open and (left_open.details["kind"] != kind or self.asset not in ("", left_open.asset)):
-                raise CracktoneError(
-                    f'{records.path}: the {left_open.details["kind"]} job on "{left_open.asset}" is still open; '
-                    "go on with it and close it first"
-                )
-            if left_open and Limits(**left_open.details["limits"] | limits) != Limits(**left_open.details["limits"]):
-                raise CracktoneError(
-                    f'{records.path}: the job on "{left_open.asset}" is still open, with other settings; '
-                    "leave them out to go on with it, and close it before changing them"
-                )
+            if left_open := records.open_job():
+                state, its_limits = saved_state(records, left_open)
+                still_open = f'{records.path}: the {state["kind"]} job on "{left_open.asset}" is still open'
+                if state["kind"] != kind or self.asset not in ("", left_open.asset):
+                    raise CracktoneError(f"{still_open}; continue it and close it first")
+                if its_limits.changed(limits) != its_limits:
+                    raise CracktoneError(f"{still_open}, with other settings; leave yours out to continue it")
             with Station(records, self.port, self.model, self.sensor) as station:
                 if station.problem:
                     raise CracktoneError(station.problem)
                 if not left_open:
-                    asked = (
-                        getattr(self, name) or click.prompt(name.title()) for name in ("asset", "place", "operator")
-                    )
-                    asset, place, operator = asked
+                    names = ("asset", "place", "operator")
+                    asset, place, operator = (getattr(self, name) or click.prompt(name.title()) for name in names)
                     station.start_job(kind, asset, place, operator, wanted)
                 yield station
 
 
 def live_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options, and passes them as one argument, `live`."""
+    """Add the shared options to a command, which receives them as one argument, `live`."""
 
     @wraps(command)
     def gathered(**values: Any) -> None:
@@ -109,7 +126,7 @@ def live_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @contextmanager
 def _ending_on_sigterm() -> Iterator[None]:
-    """A service manager's stop then switches the board off and closes the job, as Ctrl-C does."""
+    """Treat a service manager's stop as Ctrl-C, so that the board is switched off and the job is closed."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

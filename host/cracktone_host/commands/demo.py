@@ -10,8 +10,8 @@ from cracktone_host.commands._options import PATH, json_option, print_json
 @json_option
 def command(output: Path, as_json: bool) -> None:
     """Train, export and read both instruments, with no hardware."""
-    from cracktone_host.demo.tour import tour
+    from cracktone_host.demo import run_demo
 
-    outcome = tour(output, say=lambda text: click.echo(text, err=as_json))
+    result = run_demo(output, say=lambda text: click.echo(text, err=as_json))
     if as_json:
-        print_json(outcome)
+        print_json(result)

@@ -15,9 +15,9 @@ def _alarms(_context: click.Context, _option: click.Parameter, texts: tuple[str,
 
 @click.command()
 @live_options
-@click.option("--threshold-v", type=float, metavar="VOLTS", help="At the ADC. Default: 6 dB over the measured noise.")
+@click.option("--threshold-v", type=float, metavar="VOLTS", help="Threshold at the ADC. Default: 6 dB over the noise.")
 @click.option(
-    "--threshold-db", type=click.FloatRange(0, 200), metavar="DB", help="The same, in dB re 1 µV at the sensor."
+    "--threshold-db", type=click.FloatRange(0, 200), metavar="DB", help="Threshold in dB re 1 µV at the sensor."
 )
 @click.option(
     "--hit-definition-us",
@@ -59,15 +59,15 @@ def command(
     from cracktone_edge import UNKNOWN, InputError
     from cracktone_edge.job.watching import HitWatch
     from cracktone_edge.live import Listener
-    from cracktone_edge.terminal import session
 
     with live.equipment("acoustic") as (board, model, records):
-        if strange := sorted(alarms.keys() - {*model.classes, UNKNOWN}):
-            raise InputError(f'the model has no source "{strange[0]}"; choose from {", ".join(model.classes)}')
+        if missing := sorted(alarms.keys() - {*model.classes, UNKNOWN}):
+            raise InputError(f'the model has no source "{missing[0]}"; choose from {", ".join(model.classes)}')
         if threshold_db is not None and board.info.acoustic:
             threshold_v = 1e-6 * 10 ** ((threshold_db + board.info.acoustic.preamp_gain_db) / 20)
         listener = Listener(board, model, records, "", live.sensor, threshold_v, **timing)
         listener.job_id = live.start_job(records, alarms=alarms)  # only now, so that a refusal leaves no empty job
+        watch = HitWatch(records, listener.job_id, model, {})
         for source, per_minute in alarms.items():
-            records.add_notice(listener.job_id, model.kind, f"Alarm on {source} set at {per_minute} hits a minute.")
-        return session.run(listener, HitWatch(records, listener.job_id, model, alarms), live.count)
+            watch.set_alarm(source, per_minute)
+        return live.run(listener, watch)

@@ -29,11 +29,10 @@ def command(live: Live, rate_hz: float | None) -> None:
     from cracktone_edge.calibration.gate import microwave_model
     from cracktone_edge.job.watching import ScanWatch
     from cracktone_edge.live.scanner import RATE_HZ, Scanner
-    from cracktone_edge.terminal import session
 
     if rate_hz is None and live.count is None:
         rate_hz = RATE_HZ
     with live.equipment("microwave") as (board, model, records):
         scanner = Scanner(board, model, records, "", live.sensor, rate_hz)
         scanner.job_id = live.start_job(records)  # only now, so that a refusal leaves no empty job
-        return session.run(scanner, ScanWatch(records, scanner.job_id, microwave_model(board, model)), live.count)
+        return live.run(scanner, ScanWatch(records, scanner.job_id, microwave_model(board, model)))

@@ -1,13 +1,11 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from cracktone_bridge import clock
 from cracktone_edge import InputError
-from cracktone_edge.job.acoustic_checks import judge_breaks
-from cracktone_edge.job.limits import Limits
-from cracktone_edge.job.rates import SLOTS, SourceRates
+from cracktone_edge.job.acoustic import judge_breaks
+from cracktone_edge.job.inspection import Limits
 from cracktone_edge.job.station import Station
+from tests.edge.job.support import operate
 
 
 def poll_until(inspection, wanted):
@@ -27,7 +25,7 @@ def listening(station):
     inspection.measure()
     inspection.poll()
     for _ in range(3):
-        inspection.rehearsal.operate("Break a lead")
+        operate(inspection, "Break a lead")
     poll_until(inspection, lambda: "Heard 3" in inspection.progress)
     inspection.measure()
     assert inspection.running, inspection.outcome
@@ -50,38 +48,24 @@ def test_pencil_breaks(amplitudes_db, clipped, opening_db, passes):
     assert judge_breaks(amplitudes_db, clipped, 3, opening_db).passed == passes
 
 
-@given(st.lists(st.floats(0, 5000), min_size=1).map(sorted))
-def test_rates_lose_no_hit_as_the_slots_widen(times_s):
-    rates = SourceRates()
-    for number, time_s in enumerate(times_s):
-        rates.add("fretting", number, time_s)
-    counts = rates.counts("fretting", times_s[-1])
-    assert len(counts) <= SLOTS
-    assert counts == [sum(time_s // rates.slot_s == slot for time_s in times_s) for slot in range(len(counts))]
-    minute = rates.last_minute("fretting", times_s[-1])
-    least, most = (sum(time_s > times_s[-1] - span_s for time_s in times_s) for span_s in (59.89, 60.01))
-    assert least <= minute.hits <= most
-    assert (minute.first, minute.last) == (len(times_s) - minute.hits, len(times_s) - 1)
-
-
 def test_the_threshold_follows_the_noise_but_never_deafens_the_sensor(listening):
-    threshold_v = listening.saved("threshold_v")
+    threshold_v = listening.state.get("threshold_v")
     assert 4 < threshold_v / listening.board.noise().rms_v < 16
     listening.recheck()
-    listening.rehearsal.operate("noisy")
+    operate(listening, "noisy")
     listening.measure()
     assert not listening.outcome.passed
     listening.leave_checks()
-    listening.rehearsal.operate("fretting fast")
+    operate(listening, "fretting fast")
     poll_until(listening, lambda: listening.counts["fretting"] + listening.counts["unknown"])
-    assert listening.watch.last_hit.run.settings["threshold_v"] == threshold_v
+    assert listening.records.runs()[-1].settings["threshold_v"] == threshold_v
 
 
 def test_the_jobs_quiet_time_reaches_the_listener(station, records):
     inspection = station.start_job("acoustic", "Tank 3", "Yard", "Shift 2", Limits(hit_definition_us=200))
     inspection.measure()
     inspection.poll()
-    inspection.rehearsal.operate("Break a lead")
+    operate(inspection, "Break a lead")
     poll_until(inspection, lambda: inspection.progress)
     assert records.runs()[-1].settings["hit_definition_us"] == 200
 
@@ -89,24 +73,24 @@ def test_the_jobs_quiet_time_reaches_the_listener(station, records):
 def test_an_alarm_is_raised_once_and_stored(listening, records):
     listening.set_alarm("fretting", 10)
     listening.set_alarm("in-plane", 1000)
-    listening.rehearsal.operate("fretting fast")
+    operate(listening, "fretting fast")
     poll_until(listening, lambda: listening.counts["fretting"] >= 20)
     listening.pause()
     (alarm,) = records.indications(listening.job.id)
     assert (alarm.label, alarm.details["alarm_per_minute"]) == ("fretting", 10)
     assert alarm.details["per_minute"] >= 20
-    assert "fretting" in listening.saved("notice")
+    assert "fretting" in listening.state.get("notice")
 
 
 def test_alarms_carry_over_or_are_lost_visibly(station, records):
     start(station).set_alarm("fretting", 10)
     station.close_unchecked()
-    assert start(station).watch.alarms.limits == {"fretting": 10}
+    assert start(station).watch.alarm_limits == {"fretting": 10}
     station.close_unchecked()
     station.install_model("pencil-breaks")
     inspection = start(station)
-    assert inspection.watch.alarms.limits == {}
-    assert "fretting" in inspection.saved("notice")
+    assert inspection.watch.alarm_limits == {}
+    assert "fretting" in inspection.state.get("notice")
     with pytest.raises(InputError, match="no source"):
         inspection.set_alarm("fretting", 10)
 

@@ -4,12 +4,14 @@ import pytest
 
 from cracktone_bridge import clock
 from cracktone_edge import InputError
-from cracktone_edge.job.limits import Limits
-from cracktone_edge.job.rehearsal import AS_ASKED
+from cracktone_edge.display import ScanDisplay
+from cracktone_edge.job.inspection import Limits
 from cracktone_edge.job.station import Station
 from cracktone_edge.records import RecordsError
-from cracktone_edge.records.runs import RunWriter
+from cracktone_edge.records.readings import RunWriter
 from cracktone_edge.report import render
+from cracktone_edge.simulated_bench import AS_ASKED
+from tests.edge.job.support import operate
 
 
 def start(station, limits=None):
@@ -23,10 +25,10 @@ def do_steps(inspection):
 
 
 def fail_step(inspection, scene):
-    inspection.rehearsal.operate(scene)
+    operate(inspection, scene)
     inspection.measure()
     assert not inspection.outcome.passed
-    inspection.rehearsal.operate(AS_ASKED)
+    operate(inspection, AS_ASKED)
 
 
 def scan(inspection, readings=30):
@@ -64,10 +66,10 @@ def test_the_part_is_not_scanned_until_every_opening_step_has_passed(station):
 
 
 def test_each_crack_crossed_is_one_stored_indication(opened, records):
-    opened.rehearsal.operate("on sound metal")
+    operate(opened, "on sound metal")
     opened.run()
     for scene in ("on a 1 mm notch", "on sound metal", "on a 2 mm notch"):
-        opened.rehearsal.operate(scene)
+        operate(opened, scene)
         until = opened.counts.total() + 40
         while opened.counts.total() < until:
             opened.poll()
@@ -141,13 +143,13 @@ def test_a_restart_keeps_the_job_and_its_failed_try(opened, records):
         assert suspect(inspection) == taken
 
 
-def test_another_unit_cannot_vouch_for_the_readings_and_is_calibrated_first(opened, records):
+def test_another_unit_cannot_verify_the_readings_and_is_calibrated_first(opened, records):
     taken = scan(opened)
     with Station(records, "sim:unit=7") as restarted:
         inspection = restarted.inspection
         assert suspect(inspection) == taken
         assert inspection.phase == "Calibration"
-        inspection.rehearsal.operate("on sound metal")
+        operate(inspection, "on sound metal")
         for _ in inspection.steps:
             inspection.measure()
         assert (inspection.outcome.passed, inspection.phase) == (False, "Calibration")
@@ -165,13 +167,14 @@ def test_a_full_disk_stops_the_job_until_it_is_resumed(station, opened, monkeypa
     assert "disk is full" in station.problem
     assert not station.board.bench.truth()["rf_on"]
     station.resume()
-    assert station.inspection.saved("rescan")
+    assert station.inspection.state.get("rescan")
     assert scan(station.inspection)
 
 
 def test_a_flaw_that_lasts_is_told_as_perhaps_a_lifted_probe(opened):
-    display = opened.watch.display
-    opened.rehearsal.operate("on a 2 mm notch")
+    display = ScanDisplay(opened.model)
+    opened.observers.append(display)
+    operate(opened, "on a 2 mm notch")
     opened.run()
     while display.label != "crack":
         opened.poll()
@@ -185,7 +188,8 @@ def test_a_flaw_that_lasts_is_told_as_perhaps_a_lifted_probe(opened):
     assert math.isnan(display.standoff_mm)
     opened.pause()
     assert not display.may_be_lifted
-    assert "or was lifted" in render(opened.records, opened.job.id)
+    assert opened.records.indications(opened.job.id)[0].details["lasted_s"] >= 1
+    assert "lifted)" in render(opened.records, opened.job.id)
 
 
 def test_a_cut_scan_does_not_hide_that_the_second_pass_is_lacking(opened):

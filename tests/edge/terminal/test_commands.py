@@ -15,7 +15,7 @@ from cracktone_edge import load_model
 from cracktone_edge.job.watching import ScanWatch
 from cracktone_edge.live import Scanner
 from cracktone_edge.records import Records
-from cracktone_edge.terminal.session import write_csv
+from cracktone_edge.terminal.text import write_csv
 from tests.driven_clock import driven_command_line
 from tests.edge.live.conftest import board, job, records, simulator
 from tests.support import cracktone

@@ -12,7 +12,7 @@ import pytest
 from rich.console import Console
 
 from cracktone_edge.records import Records
-from cracktone_edge.terminal.live_screen import LiveScreen
+from cracktone_edge.terminal.screen import LiveScreen
 from tests.bridge.rigs import HANG_S
 from tests.driven_clock import driven_command_line
 from tests.edge.live.conftest import simulator

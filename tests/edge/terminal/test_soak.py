@@ -17,7 +17,7 @@ from cracktone_edge import load_model
 from cracktone_edge.job.watching import ScanWatch
 from cracktone_edge.live import Scanner
 from cracktone_edge.records import Records
-from cracktone_edge.terminal.session import write_csv
+from cracktone_edge.terminal.text import write_csv
 from tests.edge.terminal.support import simulated_port
 from tests.support import ROOT, command_line, cracktone, extra
 

@@ -5,7 +5,7 @@ import stat
 import pytest
 
 from cracktone_edge.web.access import Access, unit_token
-from cracktone_edge.web.app import create_app
+from cracktone_edge.web.server import create_app
 from tests.support import cracktone
 
 PAGE = {"X-Cracktone": "page"}

@@ -10,12 +10,15 @@ import pytest
 
 import cracktone_models
 from cracktone_bridge import open_board
-from cracktone_edge import store
+from cracktone_edge import InputError, store
+from cracktone_edge.job.station import Station
+from cracktone_edge.records import Records
 from cracktone_edge.web import worker as worker_module
 from cracktone_edge.web.access import Access
 from cracktone_edge.web.actions import NAMES
-from cracktone_edge.web.app import create_app
-from cracktone_edge.web.model_upload import MAX_UPLOAD_BYTES
+from cracktone_edge.web.server import create_app
+from cracktone_edge.web.views import MAX_UPLOAD_BYTES
+from cracktone_edge.web.worker import Worker
 from tests.bridge.rigs import HANG_S
 
 JOB = {"kind": "microwave", "asset": "Girder 7", "place": "North span", "operator": "Shift 2"}
@@ -132,6 +135,37 @@ def test_models_are_installed_and_rolled_back(client):
 def test_a_bad_upload_installs_nothing(client, name, make, cause):
     assert cause in upload(client, name, make()).json["error"]
     assert store.installed() == []
+
+
+def misspell_quality(content):
+    document = json.loads(content)
+    document["quality"]["sumary"] = document["quality"].pop("summary")
+    return json.dumps(document).encode()
+
+
+def test_a_misspelt_quality_key_is_refused_at_upload_and_at_install(client, tmp_path):
+    content = misspell_quality(shipped("simulated-probe"))
+    assert '"quality.summary" is missing' in upload(client, "model.json", content).json["error"]
+    (tmp_path / "model.json").write_bytes(content)
+    with pytest.raises(InputError, match=r"quality\.summary"):
+        store.install(tmp_path)
+    assert store.installed() == []
+
+
+def test_an_installed_model_with_a_misspelt_key_stops_its_job_but_not_the_server():
+    path = store.install("simulated-probe").folder / "model.json"
+    with Records.open() as records:
+        with Station(records, "sim") as station:
+            station.start_job(**JOB)
+        path.write_bytes(misspell_quality(path.read_bytes()))
+        with Station(records, "sim") as station, Worker(station) as worker:
+            client = create_app(worker, Access()).test_client()
+            client.environ_base["HTTP_X_CRACKTONE"] = "page"
+            assert "quality.summary" in client.get("/api/state").json["view"]["problem"]
+            assert client.post("/api/close_unchecked", json={}).status_code == 200
+            assert "quality.summary" in client.post("/api/start_job", json=JOB).json["error"]
+            assert upload(client, "model.json", shipped("simulated-probe")).status_code == 200
+            assert client.post("/api/start_job", json=JOB).status_code == 200
 
 
 def test_the_page_needs_nothing_from_outside_and_asks_only_for_actions_that_exist():

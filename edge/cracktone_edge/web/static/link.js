@@ -1,4 +1,4 @@
-// Talking to the unit. The page asks for each new state, so a slow link can queue no old verdicts.
+// Talking to the unit. The page asks for each new state, so old verdicts cannot queue up on a slow link.
 
 const HEADERS = { "X-Cracktone": "page" };
 const STALE_MS = 1000;
@@ -30,7 +30,7 @@ export function localDate() {
   return `${local}${offset < 0 ? "-" : "+"}${pad(Math.abs(offset) / 60)}:${pad(Math.abs(offset) % 60)}`;
 }
 
-// Calls onState for each state, and onStale as soon as the last one is too old to be trusted. Rests while away().
+// Calls onState for each state, and onStale as soon as the last one is too old to be trusted. Waits while away() is true.
 export async function follow(onState, onStale, away) {
   let seen = {};
   let watchdog = setTimeout(onStale, PATIENT_MS);

@@ -36,7 +36,7 @@ export const nameOf = (found) => `${found.per_minute ? "Alarm" : "Indication"} $
 export const noteValues = (found) => ({ title: nameOf(found), indication: found.id, position: found.position, note: found.note });
 
 export function fillJob(job, act, open) {
-  const takeBack = (item) => button("Take back", (event) => confirm("Take this back?") && act("withdraw", { item: item.id }, event.target));
+  const takeBack = (item) => button("Withdraw", (event) => confirm("Withdraw this entry?") && act("withdraw", { item: item.id }, event.target));
   fill($("#indications"), job.indications, (found) => {
     const { finding } = found;
     const verdict = finding && `${finding.label === found.label ? "Confirmed" : `Corrected to ${finding.label}`}: ${finding.verified_by}`;

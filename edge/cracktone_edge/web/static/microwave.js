@@ -20,7 +20,7 @@ export function clearTrace() {
   trace = [];
 }
 
-// `missed` is true once this phone has been out of touch during a scan, until its user has taken note.
+// `missed` is true from when this phone loses the link during a scan until the technician taps Scan again.
 export function verdictOf(job, live, linked, missed) {
   const rescan = (detail) => ({ state: "rescan", word: "Scan again", detail });
   if (!linked) return rescan("No link to the unit.");
@@ -72,7 +72,7 @@ function drawStrip(toleranceDb) {
   if (toleranceDb) box(pen, "#bfe8c8", 0, y(toleranceDb), width, height);
   trace.forEach(([mark], index) => mark === "u" && box(pen, WARN, x(index) - 1, 0, 2, height));
   trace.forEach(([mark], index) => mark === "f" && box(pen, BAD, x(index) - 2, 0, 4, 16));
-  // The highest of each few readings: there are more of them than pixels, and a peak is what matters.
+  // There are more readings than pixels, so draw the highest of each group and lose no peak.
   const peaks = [];
   for (let end = trace.length; end > 0; end -= READINGS_A_POINT) {
     const few = trace.slice(Math.max(0, end - READINGS_A_POINT), end);
@@ -83,13 +83,13 @@ function drawStrip(toleranceDb) {
   for (const db of [1, 3]) caption(pen, `${db}`, 4, y(db) + 5);
 }
 
-function paintRegions({ marks, spines_db: spines, x_db: [left, right], y_db: [bottom, top] }) {
+function paintRegions({ marks, centre_lines_db: centreLines, x_db: [left, right], y_db: [bottom, top] }) {
   const picture = Object.assign(document.createElement("canvas"), { width: marks[0].length, height: marks.length });
   const pen = picture.getContext("2d");
   marks.forEach((row, y) => [...row].forEach((mark, x) => box(pen, REGION_COLOURS[mark], x, marks.length - 1 - y, 1, 1)));
   const at = ([x, y]) => [(picture.width * (x - left)) / (right - left), (picture.height * (top - y)) / (top - bottom)];
   pen.lineCap = "round";
-  for (const spine of spines) line(pen, spine.map(at), GOOD, 2.5);
+  for (const centreLine of centreLines) line(pen, centreLine.map(at), GOOD, 2.5);
   return picture;
 }
 

@@ -46,25 +46,25 @@ async function act(action, values, control) {
   }
 }
 
-// A glove often taps twice, and the second tap would land on whatever the first brought up, such as the next step.
+// A gloved finger often taps twice. Ignore taps briefly, so that the second does not land on the next step.
 function settle() {
   document.body.classList.add("settling");
   clearTimeout(settled);
   settled = setTimeout(() => document.body.classList.remove("settling"), SETTLE_MS);
 }
 
-// Nobody watches the verdict from another screen, and a probe that is put down reads nonsense.
-function lookAway() {
+// Pause on leaving the scan screen: nobody sees the verdict then, and the probe may have been put down.
+function pauseScan() {
   if (scanning()) act("pause");
 }
 
 function open(id, values) {
-  lookAway();
+  pauseScan();
   openDialog(id, view.job, values);
 }
 
 function showTab(name) {
-  if (name !== "work") lookAway();
+  if (name !== "work") pauseScan();
   tab = name;
   message = null;
   render();

@@ -1,0 +1,141 @@
+"""The live figures that the page and the terminal both show. A display observes a job and stores nothing."""
+
+import math
+from collections import Counter, deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cracktone_edge.job.inspection import Observer
+from cracktone_edge.job.watching import LASTING_S, HitWatch, ScanWatch, Vote
+from cracktone_edge.live import Update
+from cracktone_edge.microwave.model import MicrowaveModel
+from cracktone_edge.model import UNKNOWN
+from cracktone_edge.records import Readings
+
+HISTORY_SLOTS = 60
+_HOLD_S = 1.0  # a flaw or a doubt stays on show for this long, so that it is seen
+_TRACE_READINGS = 600
+_MIN_RATE_READINGS, _RATE_READINGS = 20, 200
+_MAX_TRAVEL_PER_READING_MM = 0.5  # a crack shows over 1.5 mm of travel, and needs three readings
+
+
+class TracePoint(NamedTuple):
+    reading: int
+    label: str
+    off_sound_db: float
+    levels_db: list[float]
+    after_break: bool
+
+
+class ScanDisplay(Observer):
+    """A scan's smoothed verdict, depth, stand-off, strip chart and highest safe speed."""
+
+    def __init__(self, model: MicrowaveModel) -> None:
+        self.model = model
+        self.trace: deque[TracePoint] = deque(maxlen=_TRACE_READINGS)
+        self.top_speed_mm_s = math.nan
+        self.on_pause()
+
+    def on_pause(self) -> None:
+        """Clear the verdict: nothing from before a break in the scan may stay on show."""
+        self._vote = Vote(str(self.model.sound_class))
+        self._times_s: deque[float] = deque(maxlen=_RATE_READINGS)
+        self._flaw_since_s = self._flaw_at_s = self._flaw_until_s = self._doubt_until_s = -math.inf
+        self.may_be_lifted = False
+        self.label, self.reason, self._held_flaw = UNKNOWN, "", UNKNOWN
+        self.depth_mm = self.depth_error_mm = self.standoff_mm = math.nan
+
+    def on_check_readings(self, readings: Readings) -> None:
+        self._measure_speed(readings.times_s.tolist())
+
+    def on_part_update(self, update: Update) -> None:
+        if update.link_error or update.gaps:
+            self.on_pause()
+        if not (readings := update.readings):
+            return
+        off_sound_db = self.model.off_sound_db(readings.inputs).tolist()
+        columns = (readings.ids.tolist(), readings.times_s.tolist(), off_sound_db, readings.inputs.tolist())
+        for row, (number, time_s, off_db, levels_db) in enumerate(zip(*columns, strict=True)):
+            label, _, reason, estimates = readings.verdicts[row]
+            self.label = self.smoothed(label, time_s)
+            self.reason = reason or ("" if self.label == self.model.sound_class else self.reason)
+            self.standoff_mm = math.nan if label == UNKNOWN else estimates.get("standoff_mm", math.nan)
+            on_the_same_flaw = time_s - self._flaw_at_s <= _HOLD_S / 4
+            if label not in (UNKNOWN, self.model.sound_class):
+                if not on_the_same_flaw:
+                    self._flaw_since_s = time_s
+                depth_mm = estimates.get("depth_mm", math.nan)
+                # The greatest depth stays on show, because a probe beside a crack reads it too shallow.
+                if not on_the_same_flaw or not depth_mm <= self.depth_mm:
+                    self.depth_mm, self.depth_error_mm = depth_mm, estimates.get("depth_error_mm", math.nan)
+                self._flaw_at_s = time_s
+            self.may_be_lifted = on_the_same_flaw and self._flaw_at_s - self._flaw_since_s >= LASTING_S
+            if self.may_be_lifted:  # the estimate assumes a seated probe, so it would give false comfort
+                self.standoff_mm = math.nan
+            self.trace.append(TracePoint(number, label, off_db, levels_db, not self._times_s))
+            self._times_s.append(time_s)
+        self._measure_speed(self._times_s)
+
+    def smoothed(self, label: str, time_s: float) -> str:
+        """Add one reading's label, and return the label to show."""
+        voted = self._vote.add(label)
+        if voted == UNKNOWN:
+            self._doubt_until_s = time_s + _HOLD_S
+        elif voted != self._vote.sound:
+            self._held_flaw, self._flaw_until_s = voted, time_s + _HOLD_S
+        if time_s < self._flaw_until_s:
+            return self._held_flaw
+        return self._vote.sound if self._vote.is_sound and time_s >= self._doubt_until_s else UNKNOWN
+
+    def _measure_speed(self, times_s: Sequence[float]) -> None:
+        span_s = times_s[-1] - times_s[0]
+        if len(times_s) >= _MIN_RATE_READINGS and span_s > 0:
+            self.top_speed_mm_s = _MAX_TRAVEL_PER_READING_MM * (len(times_s) - 1) / span_s
+
+
+class HitDisplay(Observer):
+    """The last hit, and each source's hits in time slots that widen so that the whole job always fits."""
+
+    def __init__(self, watch: HitWatch) -> None:
+        self.watch = watch
+        self.last_hit: Readings | None = None
+        self.slot_s = 2.0
+        self.gap_slots: set[int] = set()
+        self._counts: Counter[tuple[str, int]] = Counter()
+        self._gap_since_s: float | None = None
+
+    def on_pause(self) -> None:
+        self._gap_since_s = self._gap_since_s or self.watch.elapsed_s
+
+    def on_part_update(self, update: Update) -> None:
+        now_s = self.watch.elapsed_s
+        slot = self._slot(now_s)
+        if update.link_error or update.gaps or self._gap_since_s:
+            self.gap_slots.update(range(self._slot(self._gap_since_s or now_s), slot + 1))
+            self._gap_since_s = now_s if update.link_error else None
+        if update.readings:
+            self._counts.update((source, slot) for source in update.readings.verdicts.labels.tolist())
+            self.last_hit = update.readings.take(np.array([-1]))
+
+    def histories(self) -> dict[str, list[int]]:
+        """Return each source's hits in every slot so far."""
+        slots = range(self._slot(self.watch.elapsed_s) + 1)
+        return {source: [self._counts[source, slot] for slot in slots] for source in self.watch.sources}
+
+    def _slot(self, time_s: float) -> int:
+        while time_s >= HISTORY_SLOTS * self.slot_s:
+            self.slot_s *= 2
+            self.gap_slots = {slot // 2 for slot in self.gap_slots}
+            narrow, self._counts = self._counts, Counter()
+            for (source, slot), count in narrow.items():
+                self._counts[source, slot // 2] += count
+        return int(time_s // self.slot_s)
+
+
+Display = ScanDisplay | HitDisplay
+
+
+def display_for(watch: ScanWatch | HitWatch) -> Display:
+    return HitDisplay(watch) if isinstance(watch, HitWatch) else ScanDisplay(watch.model)

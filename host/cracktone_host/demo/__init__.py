@@ -1,1 +1,0 @@
-"""Both instruments end to end, on simulated data and the simulated board."""

@@ -1,0 +1,107 @@
+"""The stored indications and alarms, and the displays that must agree with them."""
+
+import math
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cracktone_edge.display import HISTORY_SLOTS, HitDisplay, ScanDisplay
+from cracktone_edge.job.watching import HitWatch, ScanWatch
+from cracktone_edge.live import Update
+
+LABELS = {".": "sound", "C": "crack", "?": "unknown"}
+MODEL = SimpleNamespace(sound_class="sound", classes=("fretting",))
+
+
+class Stored(list):
+    """Stands in for the records."""
+
+    def add_indication(self, job_id, kind, label, first, last, details):
+        self.append({"first": first, "last": last, "details": dict(details)})
+        return SimpleNamespace(id=str(len(self) - 1))
+
+    def update_indication(self, indication_id, last, details):
+        self[int(indication_id)].update(last=last, details=dict(details))
+
+
+def update(labels, first=0, **estimates):
+    ids = first + np.arange(len(labels))
+    verdicts = SimpleNamespace(labels=np.array(labels), estimates=estimates)
+    return Update(SimpleNamespace(ids=ids, times_s=ids / 100, verdicts=verdicts, take=lambda rows: None))
+
+
+def shown(pattern):
+    """What the screen shows for readings 10 ms apart."""
+    display, marks = ScanDisplay(MODEL), {label: mark for mark, label in LABELS.items()}
+    return "".join(marks[display.smoothed(LABELS[mark], number / 100)] for number, mark in enumerate(pattern))
+
+
+def indications(pattern, **estimates):
+    watch = ScanWatch(stored := Stored(), "job", MODEL)
+    watch.take(update([LABELS[mark] for mark in pattern], **estimates))
+    watch.pause()
+    return stored
+
+
+@given(st.text(".C?", max_size=60), st.sampled_from(["CCC", "C.C", "CC.", ".CC", "C?C"]))
+def test_a_crack_crossed_in_three_readings_is_shown_and_kept(before, crossing):
+    pattern = before + crossing + "." * 90
+    assert set(shown(pattern)[len(before) + 2 :]) == {"C"}
+    assert indications(pattern)[-1]["last"] == pattern.rindex("C")
+
+
+@pytest.mark.parametrize("crossing", ["???", "?C?", ".?C", "?.?"])
+def test_a_crossing_that_the_model_doubts_is_not_shown_as_sound(crossing):
+    assert set(shown("." * 10 + crossing + "." * 90)[12:]) == {"?"}
+
+
+def test_a_lone_odd_reading_is_dropped():
+    assert set(shown(".....C.....?.....")[4:]) == {"."}
+    assert indications(".....C.....?.....") == []
+
+
+def test_sound_needs_four_readings_and_returns_after_a_second():
+    assert shown(".....") == "???.."
+    assert shown("CCC" + "." * 110).endswith("C" + "." * 11)
+
+
+def test_neighbours_merge_and_distant_cracks_do_not():
+    assert [(each["first"], each["last"]) for each in indications("..CC.?.C" + "." * 30 + "CCC")] == [(2, 7), (38, 40)]
+
+
+def test_an_indication_has_its_greatest_depth():
+    (found,) = indications("CCCC", depth_mm=np.array([math.nan, 1.5, math.nan, 0.7]))
+    assert found["details"] == {"depth_mm": 1.5}
+
+
+def test_top_speed():
+    display = ScanDisplay(MODEL)
+    display.on_check_readings(update(["sound"] * 40).readings)
+    assert display.top_speed_mm_s == pytest.approx(50)
+
+
+@given(st.lists(st.floats(0, 5000), min_size=1).map(sorted))
+def test_no_hit_is_lost_as_the_slots_widen(times_s):
+    display = HitDisplay(watch := HitWatch(Stored(), "job", MODEL, {}))
+    for number, time_s in enumerate(times_s):
+        with patch.object(HitWatch, "elapsed_s", time_s):
+            watch.take(hit := update(["fretting"], number))
+            display.on_part_update(hit)
+            counts, per_minute = display.histories()["fretting"], watch.per_minute("fretting")
+    assert len(counts) <= HISTORY_SLOTS
+    assert counts == [sum(time_s // display.slot_s == slot for time_s in times_s) for slot in range(len(counts))]
+    least, most = (sum(time_s > times_s[-1] - span_s for time_s in times_s) for span_s in (59.89, 60.01))
+    assert least <= per_minute <= most
+
+
+def test_an_alarm_spans_the_last_minute_and_ends_when_the_rate_falls():
+    watch = HitWatch(stored := Stored(), "job", MODEL, {"fretting": 5})
+    for time_s, first, hits in [(0, 0, 2), (70, 2, 5), (80, 7, 3), (135, 10, 0)]:
+        with patch.object(HitWatch, "elapsed_s", time_s):
+            assert bool(watch.take(update(["fretting"] * hits, first))) == (time_s == 70)
+    assert watch.alarms == {}
+    assert stored == [{"first": 2, "last": 9, "details": {"per_minute": 8, "alarm_per_minute": 5}}]
