@@ -19,11 +19,10 @@ from cracktone_edge.errors import InputError
 from cracktone_edge.model import UNKNOWN, Model
 from cracktone_edge.readers import ReadOptions, read_hits
 from cracktone_edge.records import Records
-from cracktone_edge.records.runs import hits_of
-from cracktone_host.acoustic.board_window import as_training_hits
+from cracktone_edge.records.readings import hits_of
+from cracktone_host.acoustic.assembly import renamed
 from cracktone_host.acoustic.clustering import train
-from cracktone_host.acoustic.naming import renamed
-from cracktone_host.acoustic.preparation import MAX_TRAINING_HITS, usable_hits, without_self_tests
+from cracktone_host.acoustic.preparation import MAX_TRAINING_HITS, as_training_hits, usable_hits, without_self_tests
 from cracktone_host.acoustic.teaching import teach
 from cracktone_host.retraining.candidate import RetrainingResult, retrain
 from cracktone_host.retraining.cases import Case, model_spelling, specimen_of, thinned, usable_cases

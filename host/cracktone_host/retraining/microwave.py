@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,14 +13,13 @@ from cracktone_edge.arrays import Floats, Texts
 from cracktone_edge.calibration import correction_of
 from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.model import MicrowaveModel
-from cracktone_edge.microwave.sweeps import CRACK, Sweeps
+from cracktone_edge.microwave.sweeps import CRACK, Sweeps, Tones
 from cracktone_edge.model import Model, build_model
 from cracktone_edge.readers import ReadOptions, read_sweeps
-from cracktone_edge.readers.grids import Tones
 from cracktone_edge.records import Confirmed, Examples, Job, Records
 from cracktone_edge.units import tones
+from cracktone_host.microwave.dataset import LIFTED, check_sweeps, is_lifted
 from cracktone_host.microwave.training import Settings, train
-from cracktone_host.microwave.training_set import LIFTED, check_sweeps, is_lifted
 from cracktone_host.retraining.candidate import RetrainingResult, retrain
 from cracktone_host.retraining.cases import Case, model_spelling, specimen_at, specimen_of, thinned, usable_cases
 from cracktone_host.trained import TrainedModel
@@ -91,13 +91,13 @@ class MicrowaveTrainer:
 
     def train(self, cases: Sequence[Case], *, final: bool) -> TrainedModel:
         provenance = self.active.document["provenance"]
+        inherited: dict[str, Any] = {**provenance.get("reader", {}), **provenance.get("valid_for", {})}
         settings = Settings(
             tone_count=len(self.active.tones_hz),
             tones_hz=self.active.tones_hz if self.grid_hz is None else None,
             sound_label=self.sound_class,
             validate=final,
-            **provenance.get("reader", {}),
-            **provenance.get("valid_for", {}),
+            **inherited,
         )
         simulated = bool(provenance.get("simulated")) or any(case.simulated for case in cases)
         return train(self._training_data(cases), settings, {"data": provenance.get("data", []), "simulated": simulated})
@@ -152,7 +152,7 @@ class _Unusable(Exception):
     """Recorded sweeps cannot be used. The message says why."""
 
 
-def levels_at(sweeps: Sweeps, frequencies_hz: Floats | tuple[int, ...]) -> Floats:
+def levels_at(sweeps: Sweeps, frequencies_hz: Floats | Sequence[int]) -> Floats:
     """The sweeps' levels in dB, interpolated to these frequencies."""
     interpolation = Tones(tuple(map(float, frequencies_hz))).on("the sweeps", sweeps.frequencies_hz)
     return interpolation.apply(sweeps.levels_db[:, interpolation.points])
@@ -175,7 +175,7 @@ def confirmed_cases(records: Records, active: MicrowaveModel, grid_hz: Floats | 
         if not isinstance(other, MicrowaveModel) or other.tones_hz != active.tones_hz:
             return False
         pairs = ((active, other), (other, active))
-        return any(lies_on_sound_curve(model, curve.sound_spines_db.mean(axis=1)) for model, curve in pairs)
+        return any(lies_on_sound_curve(model, curve.sound_centre_lines_db.mean(axis=1)) for model, curve in pairs)
 
     used_models = {run.model_id for run in records.runs(kind="microwave")}
     for found in records.confirmed("microwave"):
@@ -188,7 +188,8 @@ def confirmed_cases(records: Records, active: MicrowaveModel, grid_hz: Floats | 
     for job in records.jobs():
         for examples in records.examples(job.id):
             if examples.kind == "microwave" and not examples.suspect:
-                fitted_for = (examples.details.get("calibration") or {}).get("model_id")
+                calibration = examples.details.get("calibration")
+                fitted_for = calibration.get("model_id", "") if calibration else ""
                 if fitted_for in used_models and not has_same_scale(fitted_for):
                     left_out[_OTHER_MODEL] += 1
                     continue
@@ -226,7 +227,7 @@ def _corrected_db(examples: Examples, sweeps: Sweeps, active: MicrowaveModel, gr
     calibration = examples.details.get("calibration")
     if not calibration:
         raise _Unusable("their unit was not calibrated when it took them")
-    if tuple(calibration.get("tones_hz", active.tones_hz)) != active.tones_hz:
+    if tuple(cast(Sequence[int], calibration.get("tones_hz", active.tones_hz))) != active.tones_hz:
         raise _Unusable("their unit was calibrated at other tones")
     correction = correction_of(calibration)
     try:
@@ -274,7 +275,7 @@ def frozen_notches(sweeps: Sweeps, active: MicrowaveModel, grid_hz: Floats | Non
     """The frozen set: a case for each placement of the probe over a flaw."""
     if sweeps.labels is None:
         return []
-    sweeps = sweeps.take(~is_lifted(sweeps))
+    sweeps = sweeps[~is_lifted(sweeps)]
     levels_db = levels_at(sweeps, active.tones_hz if grid_hz is None else grid_hz)
     cases = [
         Case(model_spelling(label, active.classes), levels_db[rows], specimen=str(rows[0]))

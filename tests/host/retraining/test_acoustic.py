@@ -9,10 +9,10 @@ from cracktone_bridge.sim import plate_waves
 from cracktone_edge import load_model
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.live import Listener
-from cracktone_edge.readers.hit_archive import write_hit_archive
 from cracktone_edge.records import Records
+from cracktone_edge.writers import write_hit_archive
+from cracktone_host.acoustic.assembly import renamed
 from cracktone_host.acoustic.clustering import train
-from cracktone_host.acoustic.naming import renamed
 from cracktone_host.acoustic.teaching import teach
 from tests.support import cracktone
 

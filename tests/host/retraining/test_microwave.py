@@ -14,8 +14,8 @@ from cracktone_edge import load_model, store
 from cracktone_edge.calibration import open_gate
 from cracktone_edge.live import Scanner
 from cracktone_edge.microwave.sweeps import Sweeps
-from cracktone_edge.readers.sweep_table import write_sweep_table
 from cracktone_edge.records import Records
+from cracktone_edge.writers import write_sweep_table
 from cracktone_host.microwave.training import Settings, train
 from cracktone_host.retraining.microwave import confirmed_cases
 from tests.field_work import ids_of, labels_of, microwave_job, read_at, scan_sound_metal

@@ -82,10 +82,11 @@ def least_correlated_components(features: Floats) -> tuple[Floats, Floats]:
     return np.eye(len(kept))[:, kept] @ matrix, offset
 
 
-def kmeans(points: Floats, clusters: int, starts: int = _STARTS) -> Integers:
+def kmeans(points: Floats, clusters: int, starts: int = _STARTS, init: str = "k-means++") -> Integers:
     """k-means: the best result of `starts` seeded starts. It makes no more clusters than there are distinct points."""
     distinct = len(np.unique((points - points[0]).astype(np.float32), axis=0))
-    return np.asarray(KMeans(min(clusters, distinct), n_init=starts, tol=0, random_state=0).fit_predict(points))
+    estimator = KMeans(min(clusters, distinct), init=init, n_init=starts, tol=0, random_state=0)
+    return np.asarray(estimator.fit_predict(points))
 
 
 def ward(points: Floats, clusters: int) -> Integers:

@@ -84,7 +84,7 @@ AriScores = dict[str, dict[Key, float]]
 _SEARCHED = ("frequency", "base")
 _MAX_HITS_AT_ONCE = 2000
 _SIGNAL_COUNT_STEPS = 8
-_SCREENING_STARTS = 5
+_SCREENING_STARTS = 20
 _LEADERS = 8
 
 logger = logging.getLogger(__name__)
@@ -230,8 +230,8 @@ def _run(jobs: Sequence[_Job], scores: AriScores) -> None:
 def _search_subsets(selection: Selection, framework: Framework, features: Floats, scores: AriScores) -> None:
     """Score every subset of a framework's features, on the first label against the reference, as the paper does.
 
-    With 100 starts of k-means, thousands of subsets would take minutes. So all are screened with a few starts, and
-    the leaders of each size are scored again with 100, until the best of each size has been.
+    With 100 starts of k-means, thousands of subsets would take minutes. So all are screened with fewer starts. The
+    leaders of each size are then scored again with 100, and so is any subset that this moves into the lead.
     """
     names, label = feature_names(framework), selection.others[0]
     rows = selection.rows([selection.reference, label], PAPER_HITS_PER_LABEL)
@@ -242,7 +242,7 @@ def _search_subsets(selection: Selection, framework: Framework, features: Floats
         }
         for size in range(len(names))
     ]
-    screening = replace(framework, clustering=partial(kmeans, starts=_SCREENING_STARTS))
+    screening = replace(framework, clustering=partial(kmeans, starts=_SCREENING_STARTS, init="random"))
     _run([_Job("subsets", screening, features, *rows, trials) for trials in by_size], scores)
     rescored: set[Key] = set()
     while True:

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 
 from cracktone_edge.arrays import Floats, Integers
-from cracktone_host.microwave.training_set import evenly
+from cracktone_host.microwave.dataset import evenly
 
 _PAPER_POINTS, _PAPER_WINDOW_POINTS = 201, 53
 RELIEFF = "relieff"

@@ -15,14 +15,12 @@ from cracktone_edge.arrays import Integers
 from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.parallel import parallel_map
-from cracktone_host.microwave.assembly import Classifier, complete_tables, trained_model, with_sound_region
-from cracktone_host.microwave.folds import grouped_folds
+from cracktone_host.microwave.dataset import TrainingSet, grouped_folds, training_set
 from cracktone_host.microwave.paper.classifiers import CLASSIFIERS, SVM, Setting, best_setting, describe
 from cracktone_host.microwave.paper.rankings import relieff, resonance_window, top_points, whole_hz
-from cracktone_host.microwave.quality import assess, percent
-from cracktone_host.microwave.settings import Settings
-from cracktone_host.microwave.training_set import TrainingSet, training_set
-from cracktone_host.microwave.validation import HeldOut, held_out_by
+from cracktone_host.microwave.svm import Classifier, with_sound_region
+from cracktone_host.microwave.training import Settings, complete_tables, trained_model
+from cracktone_host.microwave.validation import HeldOut, assess, held_out_by, percent
 from cracktone_host.trained import TrainedModel
 
 FOLDS = 10
@@ -83,13 +81,12 @@ def train(sweeps: Sweeps, tone_count: int = 2, settings: Settings | None = None)
         has_groups=sweeps.groups is not None,
     )
     quality["svm"] = setting
-    if held_out:
+    if validation := quality["validation"]:
         # Blame the ranking, not the number of tones: two tones that are chosen together may well suffice.
         quality["summary"] = quality["capability"][0] = quality["summary"].replace("Weak: ", "Weak: ReliefF's top ")
-        bare = percent(quality["validation"]["nearest_accuracy"])
         quality["limits"].append(
             f"The SVM ({describe(setting)}) was tuned on the folds that validate it. "
-            f"Used alone as in the paper, with no unknown verdicts, it got {bare} right."
+            f"Used alone, as in the paper, it got {percent(validation['nearest_accuracy'])} right."
         )
     quality["limits"].append("The paper's recipe takes no account of lift-off: a lifted probe can read as sound.")
     return trained_model(at_tones, complete_tables(_classifier(at_tones, setting)), "paper", quality, {})

@@ -19,16 +19,16 @@ import numpy as np
 from cracktone_edge.arrays import Floats, Integers
 from cracktone_edge.errors import InputError
 from cracktone_edge.files import write_files
-from cracktone_edge.microwave.estimates import DEPTH, STANDOFF
 from cracktone_edge.microwave.sweeps import Sweeps
+from cracktone_edge.microwave.tables import DEPTH, STANDOFF
 from cracktone_edge.model import UNKNOWN, ModelDocument
 from cracktone_edge.parallel import parallel_map
 from cracktone_edge.spreadsheet import csv_text
 from cracktone_host.microwave import training
+from cracktone_host.microwave.dataset import LIFTED, TrainingSet, is_lifted, is_simulated, tone_columns
 from cracktone_host.microwave.paper.classifiers import CLASSIFIERS, SVM, Scores, Setting, best_setting, describe, score
 from cracktone_host.microwave.paper.rankings import RANKINGS, RELIEFF, resonance_window, top_points, weights, whole_hz
 from cracktone_host.microwave.paper.recipe import Split, paper_training_set, stratified_folds
-from cracktone_host.microwave.training_set import LIFTED, TrainingSet, is_lifted, is_simulated, tone_columns
 
 DEFAULT = "default"
 TITLES = RANKINGS | {name: classifier.title for name, classifier in CLASSIFIERS.items()} | {DEFAULT: "Our default"}

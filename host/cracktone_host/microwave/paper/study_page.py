@@ -11,11 +11,11 @@ from matplotlib.patches import Patch
 from cracktone_edge.arrays import Floats, Texts
 from cracktone_edge.model import UNKNOWN, build_model
 from cracktone_edge.units import hertz
+from cracktone_host.microwave.dataset import TrainingSet, tone_columns
 from cracktone_host.microwave.paper.classifiers import SVM, TREES
 from cracktone_host.microwave.paper.rankings import RANKINGS, RELIEFF
 from cracktone_host.microwave.paper.recipe import fitted_svm
 from cracktone_host.microwave.paper.study import DEFAULT, TITLES, Method, MicrowaveStudy
-from cracktone_host.microwave.training_set import TrainingSet, tone_columns
 from cracktone_host.page import Page, new_figure
 
 _WEAK_KAPPA = 0.8

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cracktone_edge.acoustic.hits import Hits
-from cracktone_edge.readers.hit_archive import write_hit_archive
+from cracktone_edge.writers import write_hit_archive
 from tests.support import cracktone, shared
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from cracktone_edge import InputError, load_model
 from cracktone_edge.model import ENGINES
-from cracktone_edge.readers.hit_archive import write_hit_archive
+from cracktone_edge.writers import write_hit_archive
 from cracktone_host.acoustic.paper import METHODS, recipe
 from cracktone_host.acoustic.paper.study import PAPER_FRAMEWORKS
 from tests.support import cracktone
@@ -45,7 +45,7 @@ def test_noise_is_weak(plate_hits):
 
 
 def test_what_a_framework_cannot_use_is_refused(plate_hits):
-    with pytest.raises(InputError, match=r"200-800 kHz.*at 0\.25 MHz"):
+    with pytest.raises(InputError, match=r"200-800 kHz.*at 250 kHz"):
         recipe.train(replace(plate_hits, sample_rate_hz=250e3), "spectral", 2)
     with pytest.raises(InputError, match="at least 60 hits"):
         recipe.train(plate_hits, "base", 20)

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from cracktone_edge import InputError
-from cracktone_edge.readers.hit_archive import write_hit_archive
+from cracktone_edge.writers import write_hit_archive
 from cracktone_host.acoustic.paper import recipe, reproducibility
 from cracktone_host.acoustic.paper.reproducibility import study_without_labels
 from cracktone_host.acoustic.paper.study import PAPER_FRAMEWORKS, Framework
@@ -45,7 +45,7 @@ def test_the_command_studies_hits_that_have_no_labels(plate_hits, tmp_path, in_t
     assert summary == json.loads((tmp_path / "study/study.json").read_text())
     assert set(summary["reproducibility"]) == set(summary["agreement"]) == {"default", *PAPER_FRAMEWORKS}
     assert summary["clusters"] == summary["families"] == 3
-    assert "reproducibility alone does not show that families exist" in (tmp_path / "study/study.html").read_text()
+    assert "reproducibility alone does not show that families" in (tmp_path / "study/study.html").read_text()
     refused = cracktone("ae", "study", tmp_path / "hits.npz", "-o", tmp_path, "--reference", "a", succeeds=False)
     assert "need labelled hits" in refused.stderr
 

@@ -34,7 +34,7 @@ def in_this_process():
 def test_two_tones_from_270_bench_sweeps_classify_the_other_90(seed):
     sweeps = read_sweeps([shared("data/probe/fixed.csv")])
     known, new = np.split(np.random.default_rng(seed).permutation(360), [270])
-    trained = recipe.train(sweeps.take(known))
+    trained = recipe.train(sweeps[known])
     tones = np.searchsorted(sweeps.frequencies_hz, trained.model.tones_hz)
     assert trained.model.predict(sweeps.levels_db[new][:, tones]).tolist() == sweeps.labels[new].tolist()
     assert trained.document["quality"]["svm"] == {"degree": 1, "C": 0.25}
