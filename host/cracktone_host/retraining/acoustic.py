@@ -40,19 +40,7 @@ def retrain_acoustic(
     options: ReadOptions,
     clusters: int | None,
 ) -> RetrainingResult:
-    """Train an acoustic candidate, and compare it with the active model.
-
-    Args:
-        active: The model to replace.
-        records: Where the confirmed findings and reference hits are.
-        data: The files that the active model was trained on.
-        frozen: Labelled files whose sources the candidate must still find. If there are none, `data` is used.
-        options: How to read those files.
-        clusters: How many clusters to make. By default as many as before, and one more for each new source.
-
-    Raises:
-        InputError: `data` is not what the active model was trained on, or `frozen` has no source of the model's.
-    """
+    """Train a candidate on the original `data` and the `records`. The arguments are the options of `model retrain`."""
     window = model_window(active)
     original = read_hits(data, options, window=window, limit=MAX_TRAINING_HITS)
     trainer = AcousticTrainer(active, original, clusters)
@@ -66,7 +54,7 @@ def retrain_acoustic(
 class AcousticTrainer:
     """The `Trainer` of acoustic models."""
 
-    sound_class = None
+    sound_class: str | None = None
 
     def __init__(self, active: AcousticModel, original: Hits, clusters: int | None) -> None:
         self.active = active
@@ -200,17 +188,10 @@ def frozen_sources(hits: Hits, active: AcousticModel) -> list[Case]:
 def carried_names(
     clusters: Sequence[str], new: Texts, old: Texts, confirmed: Texts, used: Sequence[str]
 ) -> dict[str, str]:
-    """A name for each of the candidate's clusters.
+    """Name the candidate's `clusters`, from each hit's `new` cluster, `old` label and `confirmed` label (or "").
 
-    An old name passes only to a cluster of much the same hits. Otherwise it is never used again, because an alarm that
-    is set on it would silently start to watch another source.
-
-    Args:
-        clusters: The candidate's clusters.
-        new: Each hit's cluster in the candidate.
-        old: Each hit's label from the active model.
-        confirmed: Each hit's confirmed label, or "".
-        used: Every name that this model or an earlier one has had.
+    An old name passes only to a cluster of much the same hits. No other name in `used` is given out again, because an
+    alarm that is set on it would silently start to watch another source.
     """
     # Confirmed hits that the old model could not place belong with the source that a person named.
     known = np.where(old == UNKNOWN, confirmed, old)

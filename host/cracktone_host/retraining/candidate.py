@@ -27,17 +27,6 @@ _MOST_FOLDS = 5
 _NEW_CLASS_ROWS = 5
 
 
-class Wording(NamedTuple):
-    """What an instrument's messages call its flaws and its false calls."""
-
-    flaws: str
-    false_calls: str
-
-
-CRACKS = Wording("cracks", "false calls")
-SOURCES = Wording("findings of a source", "wrong names")
-
-
 class ModelPair(NamedTuple):
     """One figure for each of the two models."""
 
@@ -53,56 +42,37 @@ class CaseVerdicts(NamedTuple):
     candidate: Texts
 
 
-@dataclass(frozen=True)
 class Misses:
-    """Distinct flaws, and how many of them each model missed."""
+    """The number of distinct flaws, and how many of them each model missed.
 
-    flaws: int
-    missed: ModelPair
+    A flaw is missed if, in any of its cases, at least half the readings are called `sound`. For acoustic emission,
+    where `sound` is None, it is missed if at least half do not get its label.
+    """
 
-    @classmethod
-    def count(cls, judged: Sequence[CaseVerdicts], sound: str | None) -> "Misses":
-        """Count the flaws. One is missed if at least half the readings in any of its cases are called `sound`.
-
-        For acoustic emission, where `sound` is None, it is missed if at least half do not get its label.
-        """
-        flaws = [each for each in judged if each.case.label != sound]
-
+    def __init__(self, judged: Sequence[CaseVerdicts], sound: str | None) -> None:
         def missed(case: Case, labels: Texts) -> bool:
             return bool(np.mean(labels == sound if sound else labels != case.label) >= 0.5)
 
-        return cls(
-            len({each.case.specimen for each in flaws}),
-            ModelPair(
-                len({each.case.specimen for each in flaws if missed(each.case, each.active)}),
-                len({each.case.specimen for each in flaws if missed(each.case, each.candidate)}),
-            ),
+        flaws = [each for each in judged if each.case.label != sound]
+        self.flaws = len({each.case.specimen for each in flaws})
+        self.missed = ModelPair(
+            len({each.case.specimen for each in flaws if missed(each.case, each.active)}),
+            len({each.case.specimen for each in flaws if missed(each.case, each.candidate)}),
         )
 
     def refusals(self, what: str) -> list[str]:
         active, candidate = self.missed
-        if candidate <= active:
-            return []
-        return [f"it misses {candidate} of {self.flaws} {what}, where the active model misses {active}"]
+        reason = f"it misses {candidate} of {self.flaws} {what}, where the active model misses {active}"
+        return [reason] if candidate > active else []
 
 
-@dataclass(frozen=True)
 class ErrorRates:
-    """For each case, the share of its readings that each model got wrong in one way."""
+    """The share of each case's readings that the two models got wrong in one way, as (cases, 2), and its mean."""
 
-    by_case: Floats
-    """(cases, 2): the active model, then the candidate."""
-
-    @classmethod
-    def of(cls, judged: Sequence[CaseVerdicts], is_wrong: Callable[[Texts, str], Flags]) -> "ErrorRates":
-        shares = [
-            is_wrong(labels, each.case.label).mean() for each in judged for labels in (each.active, each.candidate)
-        ]
-        return cls(np.reshape(shares, (-1, 2)))
-
-    @property
-    def mean(self) -> ModelPair:
-        return ModelPair(*(self.by_case.mean(axis=0).tolist() if len(self.by_case) else (0.0, 0.0)))
+    def __init__(self, judged: Sequence[CaseVerdicts], is_wrong: Callable[[Texts, str], Flags]) -> None:
+        shares = [[is_wrong(labels, case.label).mean() for labels in both] for case, *both in judged]
+        self.by_case = np.reshape(shares, (-1, 2))
+        self.mean = ModelPair(*(self.by_case.mean(axis=0).tolist() if shares else (0.0, 0.0)))
 
     def refusals(self, what: str) -> list[str]:
         active, candidate = self.mean
@@ -112,65 +82,48 @@ class ErrorRates:
         return [f"it has more {what}: {candidate:.1%} against the active model's {active:.1%}"] if is_worse else []
 
 
-@dataclass(frozen=True)
 class Comparison:
-    """The active model beside the candidate. The error rates are those on held-out jobs."""
+    """The active model beside the candidate. The error rates are those on held-out jobs.
 
-    words: Wording
-    jobs: int
-    held_out: Misses
-    frozen: Misses
-    confirmed: Misses
-    """Among all confirmed cases, which the candidate was trained on."""
-    false_calls: ErrorRates
-    unknowns: ErrorRates
-    unknown_cracks: ErrorRates
+    `confirmed` is all of the confirmed cases, which the candidate was trained on. `sound` is the label of sound metal,
+    or None for acoustic emission. `refusals` lists each way in which the candidate is worse.
+    """
 
-    @classmethod
-    def of(
-        cls,
-        held_out: Sequence[CaseVerdicts],
-        frozen: Sequence[CaseVerdicts],
-        confirmed: Sequence[CaseVerdicts],
-        sound: str | None,
-    ) -> "Comparison":
-        """Compare their verdicts. `sound` is the label of sound metal, or None for acoustic emission."""
+    def __init__(
+        self, held_out: list[CaseVerdicts], frozen: list[CaseVerdicts], confirmed: list[CaseVerdicts], sound: str | None
+    ) -> None:
         of_sound = [each for each in held_out if sound in (None, each.case.label)]
         of_flaws = [each for each in held_out if sound not in (None, each.case.label)]
-        return cls(
-            CRACKS if sound else SOURCES,
-            len({each.case.job for each in held_out}),
-            Misses.count(held_out, sound),
-            Misses.count(frozen, sound),
-            Misses.count(confirmed, sound),
-            ErrorRates.of(of_sound, lambda labels, truth: (labels != truth) & (labels != UNKNOWN)),
-            ErrorRates.of(of_sound, lambda labels, _: labels == UNKNOWN),
-            ErrorRates.of(of_flaws, lambda labels, _: labels == UNKNOWN),
-        )
-
-    @property
-    def refusals(self) -> list[str]:
-        """Each way in which the candidate is worse. If there is none, it is accepted."""
-        return [
-            *(
-                self.held_out.refusals(f"{self.words.flaws} on held-out jobs")
-                or self.confirmed.refusals(f"confirmed {self.words.flaws}")
-            ),
-            *self.frozen.refusals(f"{self.words.flaws} in the frozen set"),
-            *self.false_calls.refusals(self.words.false_calls),
+        self.words = flaws, false_calls = _words(sound)
+        self.jobs = len({each.case.job for each in held_out})
+        self.held_out, self.frozen = Misses(held_out, sound), Misses(frozen, sound)
+        self.false_calls = ErrorRates(of_sound, lambda labels, truth: (labels != truth) & (labels != UNKNOWN))
+        self.unknowns = ErrorRates(of_sound, lambda labels, _: labels == UNKNOWN)
+        self.unknown_cracks = ErrorRates(of_flaws, lambda labels, _: labels == UNKNOWN)
+        on_held_out = self.held_out.refusals(f"{flaws} on held-out jobs")
+        self.refusals = [
+            *(on_held_out or Misses(confirmed, sound).refusals(f"confirmed {flaws}")),
+            *self.frozen.refusals(f"{flaws} in the frozen set"),
+            *self.false_calls.refusals(false_calls),
             *self.unknowns.refusals("unknown verdicts"),
             *self.unknown_cracks.refusals("cracks called unknown"),
         ]
+
+
+def _words(sound: str | None) -> tuple[str, str]:
+    """What an instrument's messages call its flaws and its false calls."""
+    return ("cracks", "false calls") if sound else ("findings of a source", "wrong names")
 
 
 def too_little_evidence(cases: Sequence[Case], sound: str | None) -> list[str]:
     """Each reason why these cases, from jobs that are new to the active model, are too few to test a candidate."""
     flaws = len({case.specimen for case in cases if case.label != sound})
     jobs = len({case.job for case in cases})
-    words = CRACKS if sound else SOURCES
     reasons = []
     if flaws < MIN_FLAWS:
-        reasons.append(f"new jobs have only {flaws} distinct confirmed {words.flaws}, and testing needs {MIN_FLAWS}")
+        reasons.append(
+            f"new jobs have only {flaws} distinct confirmed {_words(sound)[0]}, and testing needs {MIN_FLAWS}"
+        )
     if jobs < MIN_JOBS:
         reasons.append(f"testing needs {MIN_JOBS} new jobs with confirmed labels, and the records have {jobs}")
     if sound and all(case.label != sound for case in cases):
@@ -181,11 +134,10 @@ def too_little_evidence(cases: Sequence[Case], sound: str | None) -> list[str]:
 class Trainer(Protocol):
     """How one instrument trains a candidate."""
 
-    @property
-    def active(self) -> Model: ...
+    sound_class: str | None
 
     @property
-    def sound_class(self) -> str | None: ...
+    def active(self) -> Model: ...
 
     def train(self, cases: Sequence[Case], *, final: bool) -> TrainedModel:
         """Train on the original data and these cases. Only the `final` model needs to be validated."""
@@ -293,7 +245,7 @@ def retrain(trainer: Trainer, cases: Sequence[Case], frozen: Sequence[Case]) -> 
         held_out += judge(trainer.train(learnable(training), final=False).model, tested)
 
     candidate = trainer.train(learnable(cases), final=True)
-    comparison = Comparison.of(
+    comparison = Comparison(
         held_out, judge(candidate.model, frozen), judge(candidate.model, cases), trainer.sound_class
     )
     consequences = trainer.consequences(candidate.model)

@@ -41,19 +41,7 @@ def retrain_microwave(
     options: ReadOptions,
     move_tones: bool,
 ) -> RetrainingResult:
-    """Train a microwave candidate, and compare it with the active model.
-
-    Args:
-        active: The model to replace.
-        records: Where the confirmed findings and labelled sweeps are.
-        data: The files that the active model was trained on.
-        frozen: Labelled files whose flaws the candidate must still find. If there are none, `data` is used.
-        options: How to read those files.
-        move_tones: Choose the tones again, from whole sweeps.
-
-    Raises:
-        InputError: `data` is not what the active model was trained on, or `frozen` has no flaws.
-    """
+    """Train a candidate on the original `data` and the `records`. The arguments are the options of `model retrain`."""
     original = read_sweeps(data, options)
     trainer = MicrowaveTrainer(active, original, move_tones)
     notches = frozen_notches(read_sweeps(frozen, options) if frozen else original, active, trainer.grid_hz)

@@ -19,7 +19,7 @@ CLEAN = [judged("sound", "s" * 100, "s" * 100)] * 10
 
 
 def refusals(held_out=(), frozen=(), confirmed=()):
-    return "; ".join(Comparison.of([*FOUND, *CLEAN, *held_out], frozen, confirmed, "sound").refusals)
+    return "; ".join(Comparison([*FOUND, *CLEAN, *held_out], frozen, confirmed, "sound").refusals)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_as_many_misses_and_a_rise_within_chance_are_no_cause():
 
 def test_a_long_finding_weighs_no_more_than_a_short_one():
     held_out = [judged("sound", "c" * 1000, "s" * 1000), judged("sound", "s", "s")]
-    assert Comparison.of(held_out, [], [], "sound").false_calls.mean == (0.5, 0)
+    assert Comparison(held_out, [], [], "sound").false_calls.mean == (0.5, 0)
 
 
 def test_evidence_needs_distinct_cracks_two_jobs_and_sound_metal():

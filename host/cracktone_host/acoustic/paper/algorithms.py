@@ -84,7 +84,8 @@ def least_correlated_components(features: Floats) -> tuple[Floats, Floats]:
 
 def kmeans(points: Floats, clusters: int, starts: int = _STARTS, init: str = "k-means++") -> Integers:
     """k-means: the best result of `starts` seeded starts. It makes no more clusters than there are distinct points."""
-    distinct = len(np.unique((points - points[0]).astype(np.float32), axis=0))
+    # KMeans warns if it cannot fill its clusters, and it cannot tell apart points that differ only by rounding.
+    distinct = len(np.unique(((points - points[0]) / (np.ptp(points, axis=0).max() or 1)).round(6), axis=0))
     estimator = KMeans(min(clusters, distinct), init=init, n_init=starts, tol=0, random_state=0)
     return np.asarray(estimator.fit_predict(points))
 

@@ -28,13 +28,7 @@ _POWER_SHOWN = 0.995
 def labelled_page(study: Study) -> str:
     """A study of labelled hits as one self-contained HTML page."""
     sheet = Page("Acoustic-emission study" + (" of simulated hits" if study.simulated else ""))
-    for section in (_introduction, _ranking, _hits, _signals, _subsets, _crossed, _true_crossings):
-        section(sheet, study)
-    return sheet.html()
-
-
-def _introduction(sheet: Page, study: Study) -> None:
-    hits = study.selection.hits
+    hits, reference = study.selection.hits, study.selection.reference
     counts = ", ".join(f"{label} ({len(rows)})" for label, rows in study.selection.rows_of.items())
     sheet.text(
         f"{len(hits)} hits of {hits.window.samples} samples at {hertz(hits.sample_rate_hz)}, labelled {counts}. "
@@ -49,9 +43,6 @@ def _introduction(sheet: Page, study: Study) -> None:
         "a run of its own, whatever else changed between the runs is mixed in with the label."
     )
 
-
-def _ranking(sheet: Page, study: Study) -> None:
-    reference = study.selection.reference
     sheet.heading("Ranking")
     sheet.text(
         f"Under each label is the ARI when its hits and those of {reference} are split into two clusters. "
@@ -60,8 +51,6 @@ def _ranking(sheet: Page, study: Study) -> None:
     sheet.table(*study.ranking_table())
     sheet.figure(_ari_by_label(study), f"Discriminating power: ARI against {reference}.")
 
-
-def _hits(sheet: Page, study: Study) -> None:
     sheet.heading("The hits")
     sheet.figure(_mean_waveforms(study.selection), "Each label's mean waveform, ± one standard deviation.")
     sheet.figure(_mean_spectra(study.selection), "Each label's mean magnitude spectrum.")
@@ -70,19 +59,40 @@ def _hits(sheet: Page, study: Study) -> None:
         "Mean positive peak, and time to it from the first sample above a tenth of it, ± one standard deviation.",
     )
 
-
-def _signals(sheet: Page, study: Study) -> None:
     _, label, _ = next(iter(study.scores["signals"]))
     sheet.heading("Number of signals")
     sheet.figure(
         _ari_by_count(study),
-        f"{label} against {study.selection.reference}. Where a line has not levelled off, record more hits.",
+        f"{label} against {reference}. Where a line has not levelled off, record more hits.",
     )
+
+    if study.best_subsets:
+        _subsets(sheet, study)
+
+    means = {
+        name: [fmean(by_clustering[algorithm].values()) for algorithm in CLUSTERINGS]
+        for name, by_clustering in study.nested("crossed").items()
+    }
+    sheet.heading("Feature sets and clustering algorithms")
+    sheet.figure(
+        _ari_table(means, list(CLUSTERINGS)),
+        f"Mean ARI against {reference}. Each feature set keeps its own framework's scaling.",
+    )
+
+    sheet.heading("With true crossing counts")
+    sheet.text(
+        "The paper's analysis counted one zero crossing in every stretch, so its “average”, “rise” and “reverberation” "
+        "frequencies are inverse durations. The ranking uses those. With the crossings counted, as its text says:"
+    )
+    rows = [
+        [name, *(f"{ari:.3f}" for ari in (*by_label.values(), fmean(by_label.values())))]
+        for name, by_label in study.nested("true_crossings").items()
+    ]
+    sheet.table(["Framework", *study.selection.others, "Mean"], rows)
+    return sheet.html()
 
 
 def _subsets(sheet: Page, study: Study) -> None:
-    if not study.best_subsets:
-        return
     sheet.heading("Feature subsets")
     sheet.text(
         f"Every subset of the features, on {study.selection.others[0]} against {study.selection.reference}. "
@@ -98,42 +108,14 @@ def _subsets(sheet: Page, study: Study) -> None:
     sheet.table(["Framework", "Size", "ARI", "Best subset"], rows)
 
 
-def _crossed(sheet: Page, study: Study) -> None:
-    means = {
-        name: [fmean(by_clustering[algorithm].values()) for algorithm in CLUSTERINGS]
-        for name, by_clustering in study.nested("crossed").items()
-    }
-    sheet.heading("Feature sets and clustering algorithms")
-    sheet.figure(
-        _ari_table(means, list(CLUSTERINGS)),
-        f"Mean ARI against {study.selection.reference}. Each feature set keeps its own framework's scaling.",
-    )
-
-
-def _true_crossings(sheet: Page, study: Study) -> None:
-    sheet.heading("With true crossing counts")
-    sheet.text(
-        "The paper's analysis counted one zero crossing in every stretch, so its “average”, “rise” and “reverberation” "
-        "frequencies are inverse durations. The ranking uses those. With the crossings counted, as its text says:"
-    )
-    rows = [
-        [name, *(f"{ari:.3f}" for ari in (*by_label.values(), fmean(by_label.values())))]
-        for name, by_label in study.nested("true_crossings").items()
-    ]
-    sheet.table(["Framework", *study.selection.others, "Mean"], rows)
-
-
 def _ari_lines(lines: Mapping[str, Sequence[float]], positions: Sequence[float], joined: bool = True) -> Axes:
     axes = new_figure().subplots()
-    drawn = []
     for (name, values), marker in zip(lines.items(), cycle("osD^v<>PX*h")):
         style = {"color": "black", "linewidth": 2.5, "zorder": 3} if name == DEFAULT else {"linewidth": 1.2}
-        (line,) = axes.plot(positions, values, marker=marker, linestyle="-" if joined else "")
-        line.set(**style)
-        drawn.append(line)
+        axes.plot(positions, values, marker=marker, linestyle="-" if joined else "")[0].set(**style)
     axes.set(ylabel="ARI", ylim=(min(-0.05, *(min(values) - 0.05 for values in lines.values())), 1.05))
     axes.grid(alpha=0.3)
-    axes.legend(drawn, list(lines), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    axes.legend(axes.lines, list(lines), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return axes
 
 
@@ -349,9 +331,8 @@ def _spectra(study: UnlabelledStudy, names: list[str], centres_khz: Floats, shar
         assigned = study.trials[name].assigned
         for cluster in np.unique(assigned).tolist():
             members = assigned == cluster
-            axes.plot(
-                centres_khz, 100 * shares[members].mean(axis=0), f"C{cluster}", lw=1.2, label=f"{members.sum():,}"
-            )
+            percents = 100 * shares[members].mean(axis=0)
+            axes.plot(centres_khz, percents, f"C{cluster}", lw=1.2, label=f"{members.sum():,}")
         axes.legend(frameon=False, fontsize=8, handlelength=1, ncols=math.ceil(study.clusters / 6))
     figure.supxlabel("Frequency, kHz", fontsize=10)
     figure.supylabel("Share of the power in each band, %", fontsize=10)

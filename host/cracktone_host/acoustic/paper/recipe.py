@@ -29,15 +29,9 @@ logger = logging.getLogger(__name__)
 
 
 def train(hits: Hits, method: str, clusters: int | None = None) -> TrainedModel:
-    """Cluster hits by one of the paper's frameworks, and make a model that puts new hits into those clusters.
+    """Cluster hits by the framework named `method`, reading no labels, and make a model that sorts new hits.
 
-    Args:
-        hits: Any labels are ignored. At most `MAX_CLUSTERED_HITS` are clustered.
-        method: The name of a framework in `METHODS`.
-        clusters: How many to make. By default, the number from 2 to 8 with the best silhouette score.
-
-    Raises:
-        InputError: There are too few distinct hits, or they lack a feature that the framework needs.
+    Without `clusters`, it takes the number from 2 to 8 with the best silhouette score.
     """
     if method not in PAPER_FRAMEWORKS:
         raise InputError(f'there is no framework "{method}"; choose from {", ".join(PAPER_FRAMEWORKS)}')

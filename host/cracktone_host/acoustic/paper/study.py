@@ -230,34 +230,22 @@ def _run(jobs: Sequence[_Job], scores: AriScores) -> None:
 def _search_subsets(selection: Selection, framework: Framework, features: Floats, scores: AriScores) -> None:
     """Score every subset of a framework's features, on the first label against the reference, as the paper does.
 
-    With 100 starts of k-means, thousands of subsets would take minutes. So all are screened with fewer starts. The
-    leaders of each size are then scored again with 100, and so is any subset that this moves into the lead.
+    With 100 starts of k-means, thousands of subsets are too slow. So all are screened with fewer starts. The
+    leaders of each size are then scored again with 100.
     """
     names, label = feature_names(framework), selection.others[0]
     rows = selection.rows([selection.reference, label], PAPER_HITS_PER_LABEL)
-    by_size: list[dict[Key, list[int]]] = [
-        {
-            (framework.name, label, " ".join(names[column] for column in subset)): list(subset)
-            for subset in combinations(range(len(names)), size + 1)
-        }
-        for size in range(len(names))
-    ]
-    screening = replace(framework, clustering=partial(kmeans, starts=_SCREENING_STARTS, init="random"))
-    _run([_Job("subsets", screening, features, *rows, trials) for trials in by_size], scores)
-    rescored: set[Key] = set()
-    while True:
-        leaders = [
-            {
-                key: trials[key]
-                for key in nlargest(_LEADERS, trials, scores["subsets"].__getitem__)
-                if key not in rescored
-            }
-            for trials in by_size
-        ]
-        if not any(leaders):
-            return
-        _run([_Job("subsets", framework, features, *rows, trials) for trials in leaders if trials], scores)
-        rescored.update(*leaders)
+
+    def run(framework: Framework, batches: Iterable[Iterable[Sequence[int]]]) -> None:
+        trials = ({key(subset): list(subset) for subset in batch} for batch in batches)
+        _run([_Job("subsets", framework, features, *rows, each) for each in trials], scores)
+
+    def key(subset: Sequence[int]) -> Key:
+        return framework.name, label, " ".join(names[column] for column in subset)
+
+    by_size = [list(combinations(range(len(names)), size + 1)) for size in range(len(names))]
+    run(replace(framework, clustering=partial(kmeans, starts=_SCREENING_STARTS, init="random")), by_size)
+    run(framework, [nlargest(_LEADERS, each, lambda subset: scores["subsets"][key(subset)]) for each in by_size])
 
 
 def _jobs(selection: Selection, framework: Framework, features: Floats) -> Iterator[_Job]:
@@ -425,14 +413,12 @@ def _built_in(hits: Hits, notes: list[str]) -> Iterator[Framework]:
     has_energy = hits.instrument_energy is not None and np.isfinite(hits.instrument_energy).all()
     for framework in PAPER_FRAMEWORKS.values():
         if framework.name == "wpt" and not has_energy:
-            stand_in = replace(framework, name="wpt-own-energy")
+            framework = replace(framework, name="wpt-own-energy")
             notes.append(
                 "wpt needs the instrument's energy, which these hits lack, so it is left out. "
-                f"{stand_in.name} is the same with the energy of the waveform."
+                f"{framework.name} is the same with the energy of the waveform."
             )
-            yield stand_in
-        else:
-            yield framework
+        yield framework
 
 
 def _default_clusters(window: Window, waveforms_v: Floats, clusters: int) -> Integers:

@@ -8,6 +8,7 @@ import math
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import xlogy
+from scipy.stats.contingency import association
 
 from cracktone_edge.arrays import Floats, Integers
 from cracktone_host.microwave.dataset import evenly
@@ -22,7 +23,6 @@ RANKINGS = {
 }
 _NEIGHBOURS = 10
 _MAX_SAMPLED_SWEEPS = 1000
-_CELLS_PER_BLOCK = 2**17
 
 
 def resonance_window(levels_db: Floats) -> slice:
@@ -49,11 +49,14 @@ def whole_hz(frequencies_hz: Floats) -> list[int]:
 def weights(levels: Floats, classes: Integers) -> dict[str, Floats]:
     """The weight of every point under each of the `RANKINGS`. A higher weight separates the classes better."""
     tables = [interval_table(column, classes) for column in levels.T]
+    gains = np.array([_bits(table.sum(axis=0)) - _bits(table).sum() for table in tables])
+    interval_bits = np.array([_bits(table.sum(axis=1)) for table in tables])
     return {
-        "information-gain": np.array([information_gain(table) for table in tables]),
-        "gain-ratio": np.array([gain_ratio(table) for table in tables]),
+        "information-gain": gains / len(classes),
+        "gain-ratio": gains / np.where(interval_bits > 0, interval_bits, np.inf),
         RELIEFF: relieff(levels, classes),
-        "chi-squared": np.array([cramers_v(table) for table in tables]),
+        # As Cramér's V, which runs from 0 to 1 whatever the number of intervals.
+        "chi-squared": np.array([association(table) if len(table) > 1 else 0.0 for table in tables]),
     }
 
 
@@ -93,24 +96,6 @@ def _accepted_cut(below: Integers) -> int:
     return cut if bits[0] - bits[1] - bits[2] > cost else 0
 
 
-def information_gain(table: Integers) -> float:
-    """What the interval says about the class, in bits, for a table from `interval_table`."""
-    return float((_bits(table.sum(axis=0)) - _bits(table).sum()) / table.sum())
-
-
-def gain_ratio(table: Integers) -> float:
-    """The information gain divided by the entropy of the intervals."""
-    return float(information_gain(table) * table.sum() / _bits(table.sum(axis=1))) if len(table) > 1 else 0.0
-
-
-def cramers_v(table: Integers) -> float:
-    """Pearson's chi-squared on a scale from 0 to 1, so that tables of different sizes compare."""
-    if min(table.shape) < 2:
-        return 0.0
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    return math.sqrt((np.square(table - expected) / expected).sum() / table.sum() / (min(table.shape) - 1))
-
-
 def relieff(levels: Floats, classes: Integers, neighbours: int = _NEIGHBOURS) -> Floats:
     """Kononenko's ReliefF weight of each point.
 
@@ -131,8 +116,6 @@ def relieff(levels: Floats, classes: Integers, neighbours: int = _NEIGHBOURS) ->
         hit_weight = -1 / max(min(neighbours, len(members) - 1), 1)
         miss_weight = sizes[other] / np.maximum(len(classes) - sizes[classes[sampled]], 1) / count
         row_weights = np.where(own, hit_weight, miss_weight)
-        step = max(_CELLS_PER_BLOCK // (count * scaled.shape[1]), 1)
-        for first in range(0, len(sampled), step):
-            block = slice(first, first + step)
-            totals += row_weights[block] @ np.abs(scaled[nearest[block]] - scaled[sampled[block], None]).sum(axis=1)
+        for neighbour in nearest.T:
+            totals += row_weights @ np.abs(scaled[neighbour] - scaled[sampled])
     return totals / len(sampled)

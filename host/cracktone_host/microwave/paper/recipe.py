@@ -18,7 +18,7 @@ from cracktone_edge.parallel import parallel_map
 from cracktone_host.microwave.dataset import TrainingSet, grouped_folds, training_set
 from cracktone_host.microwave.paper.classifiers import CLASSIFIERS, SVM, Setting, best_setting, describe
 from cracktone_host.microwave.paper.rankings import relieff, resonance_window, top_points, whole_hz
-from cracktone_host.microwave.svm import Classifier, with_sound_region
+from cracktone_host.microwave.svm import with_sound_region
 from cracktone_host.microwave.training import Settings, complete_tables, trained_model
 from cracktone_host.microwave.validation import HeldOut, assess, held_out_by, percent
 from cracktone_host.trained import TrainedModel
@@ -55,16 +55,7 @@ def stratified_folds(data: TrainingSet, rows: Integers, count: int = FOLDS) -> l
 
 
 def train(sweeps: Sweeps, tone_count: int = 2, settings: Settings | None = None) -> TrainedModel:
-    """Train a model by the paper's recipe.
-
-    Args:
-        sweeps: Labelled sweeps, with at least two labels.
-        tone_count: How many of ReliefF's top tones the model reads.
-        settings: Only the sound label and the description of what the model is valid for are used.
-
-    Raises:
-        InputError: There are too few labels, sweeps or frequency points.
-    """
+    """Train by the paper's recipe. Of the `settings`, only the sound label, unit, surface and flaws are used."""
     settings = settings or Settings()
     data = paper_training_set(sweeps, settings.sound_label)
     if len(data.frequencies_hz) < tone_count:
@@ -89,11 +80,8 @@ def train(sweeps: Sweeps, tone_count: int = 2, settings: Settings | None = None)
             f"Used alone, as in the paper, it got {percent(validation['nearest_accuracy'])} right."
         )
     quality["limits"].append("The paper's recipe takes no account of lift-off: a lifted probe can read as sound.")
-    return trained_model(at_tones, complete_tables(_classifier(at_tones, setting)), "paper", quality, {})
-
-
-def _classifier(at_tones: TrainingSet, setting: Setting) -> Classifier:
-    return with_sound_region(fitted_svm(at_tones, setting), at_tones)
+    classifier = with_sound_region(fitted_svm(at_tones, setting), at_tones)
+    return trained_model(at_tones, complete_tables(classifier), "paper", quality, {})
 
 
 def fitted_svm(at_tones: TrainingSet, setting: Setting) -> Pipeline:
@@ -120,8 +108,8 @@ def _tuned(data: TrainingSet, folds: list[Split], tone_count: int) -> tuple[Sett
     results = parallel_map(partial(_try_settings, data, tone_count), folds, "Tuning", threads=True)
     fold_tones, tried = zip(*results, strict=True)
     setting = CLASSIFIERS[SVM].grid(tone_count)[best_setting([data.targets[held] for _, held in folds], tried)]
-    fits = [
-        (tones, _classifier(data.take(known).at(tones), setting))
-        for (known, _), tones in zip(folds, fold_tones, strict=True)
-    ]
+    fits = []
+    for (known, _), tones in zip(folds, fold_tones, strict=True):
+        at_tones = data.take(known).at(tones)
+        fits.append((tones, with_sound_region(fitted_svm(at_tones, setting), at_tones)))
     return setting, held_out_by(data, [held for _, held in folds], fits)

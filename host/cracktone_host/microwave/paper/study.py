@@ -6,13 +6,13 @@ Every method is fitted anew on the training sweeps of each split, so nothing is 
 import json
 import logging
 import math
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,87 +47,45 @@ class Method(NamedTuple):
     """For our default method, both this and `ranking` are `DEFAULT`."""
 
 
-@dataclass(frozen=True)
-class PointWeights:
-    """Each ranking's weights of the points in the window around the resonance."""
+class SplitFit:
+    """Every method, fitted to the training sweeps of one split, and its predictions for the test sweeps."""
 
-    window: slice
-    weights: dict[str, Floats]
+    def __init__(self, data: TrainingSet, tone_counts: Sequence[int], split: Split) -> None:
+        known, test_db = data.take(split[0]), data.levels_db[split[1]]
+        self.truth = data.targets[split[1]]
+        self.window = resonance_window(known.levels_db)
+        self.weights = weights(known.levels_db[:, self.window], known.targets)
+        # Classes, as (settings, test sweeps). One past the last class stands for `unknown`.
+        self.predictions: dict[Method, Integers] = {}
+        # For each number of tones, our default method's model, or else why it could not be trained.
+        self.default_documents: dict[int, ModelDocument] = {}
+        self.default_errors: list[str] = []
+
+        @cache  # rankings often choose the same tones
+        def classify(name: str, *tones: int) -> Integers:
+            return CLASSIFIERS[name].predict(known.levels_db[:, tones], known.targets, test_db[:, tones])
+
+        for count in tone_counts:
+            for ranking, name in product(RANKINGS, CLASSIFIERS):
+                self.predictions[Method(ranking, count, name)] = classify(name, *sorted(self.top(ranking, count)))
+            self._fit_default(known, test_db, count)
 
     def top(self, ranking: str, count: int) -> Integers:
+        """The columns of a ranking's best tones, best first."""
         return top_points(self.weights[ranking], self.window, count)
 
-
-@dataclass(frozen=True)
-class DefaultFit:
-    document: ModelDocument
-    predictions: Integers
-
-
-@dataclass(frozen=True)
-class SplitFit:
-    """What every method made of one split into training and test sweeps."""
-
-    ranked: PointWeights
-    predictions: dict[Method, Integers]
-    """Classes, as (settings, test sweeps). One past the last class stands for `unknown`."""
-    default_documents: dict[int, ModelDocument]
-    """Our default method's model for each number of tones."""
-    default_errors: list[str]
-    """Why our default could not be trained, where it could not."""
-
-
-def fit_splits(data: TrainingSet, splits: Sequence[Split], tone_counts: Sequence[int]) -> list[SplitFit]:
-    """Fit every method on each split, for each number of tones."""
-    ranked = list(parallel_map(partial(_rank, data), [known for known, _ in splits], "Ranking", threads=True))
-    # Rankings often choose the same tones, and the classifiers are then fitted only once.
-    jobs: dict[tuple[object, ...], Callable[[], Any]] = {}
-    for count in tone_counts:
-        for number, split in enumerate(splits):
-            jobs[number, count] = partial(_fit_default, data, split, count)
-            for ranking in RANKINGS:
-                tones = sorted(ranked[number].top(ranking, count).tolist())
-                jobs[number, tuple(tones)] = partial(_classify, data.at(tones), split)
-    done = dict(zip(jobs, parallel_map(operator.call, list(jobs.values()), "Fitting"), strict=True))
-
-    fits = [SplitFit(ranked_here, {}, {}, []) for ranked_here in ranked]
-    for number, split_fit in enumerate(fits):
-        for count in tone_counts:
-            for ranking in RANKINGS:
-                classified = done[number, tuple(sorted(split_fit.ranked.top(ranking, count).tolist()))]
-                split_fit.predictions.update({Method(ranking, count, name): classified[name] for name in CLASSIFIERS})
-            if isinstance(fit := done[number, count], DefaultFit):
-                split_fit.predictions[Method(DEFAULT, count, DEFAULT)] = fit.predictions
-                split_fit.default_documents[count] = fit.document
-            else:
-                split_fit.default_errors.append(fit)
-    return fits
-
-
-def _rank(data: TrainingSet, rows: Integers) -> PointWeights:
-    levels_db = data.levels_db[rows]
-    window = resonance_window(levels_db)
-    return PointWeights(window, weights(levels_db[:, window], data.targets[rows]))
-
-
-def _classify(at_tones: TrainingSet, split: Split) -> dict[str, Integers]:
-    known, new_db = at_tones.take(split[0]), at_tones.levels_db[split[1]]
-    return {
-        name: classifier.predict(known.levels_db, known.targets, new_db) for name, classifier in CLASSIFIERS.items()
-    }
-
-
-def _fit_default(data: TrainingSet, split: Split, tone_count: int) -> DefaultFit | str:
-    sound_label = data.classes[data.sound] if data.sound >= 0 else None
-    settings = training.Settings(tone_count=tone_count, sound_label=sound_label, validate=False)
-    try:
-        model = training.train(_as_sweeps(data.take(split[0])), settings).model
-    except InputError as error:
-        return str(error)
-    tones = tone_columns(data.frequencies_hz, model.document["input"]["tones_hz"])
-    names = [*data.classes, UNKNOWN]
-    labels = model.predict(data.levels_db[split[1]][:, tones])
-    return DefaultFit(model.document, np.array([[names.index(label) for label in labels]]))
+    def _fit_default(self, known: TrainingSet, test_db: Floats, count: int) -> None:
+        sound_label = known.classes[known.sound] if known.sound >= 0 else None
+        settings = training.Settings(tone_count=count, sound_label=sound_label, validate=False)
+        try:
+            model = training.train(_as_sweeps(known), settings).model
+        except InputError as error:
+            self.default_errors.append(str(error))
+            return
+        labels = model.predict(test_db[:, tone_columns(known.frequencies_hz, model.document["input"]["tones_hz"])])
+        names = [*known.classes, UNKNOWN]
+        self.predictions[Method(DEFAULT, count, DEFAULT)] = np.array([[names.index(label) for label in labels]])
+        self.default_documents[count] = model.document
 
 
 @dataclass(frozen=True)
@@ -214,32 +172,20 @@ class MicrowaveStudy:
         return ["Classifier", "Ranking", "Accuracy", "Precision", "Recall", "F1", "Kappa", "Missed", "Unknown"], rows
 
     def csv_tables(self) -> dict[str, Table]:
-        window, by_ranking = self.final.ranked.window, self.final.ranked.weights
-        frequencies_hz = whole_hz(self.data.frequencies_hz[window])
-        measures = list(Scores._fields)
+        """Each table by the name of its CSV file."""
+        window_hz = whole_hz(self.data.frequencies_hz[self.final.window])
+        by_point = list(map(list, zip(window_hz, *(w.tolist() for w in self.final.weights.values()), strict=True)))
+        held_out, folds = [], []
+        for method, entry in self.entries.items():
+            held_out.append([*method, " ".join(map(str, entry.tones_hz)), describe(entry.setting), *entry.held_out])
+            folds += [[*method, fold, *scores] for fold, scores in enumerate(entry.folds, start=1)]
         return {
             "tones": self.top_tones_table(),
             **{f"accuracy-top{count}": self.accuracy_table(count) for count in self.tone_counts},
             "settings": self.settings_table(),
-            "weights": (
-                ["frequency_hz", *by_ranking],
-                [list(row) for row in zip(frequencies_hz, *(w.tolist() for w in by_ranking.values()), strict=True)],
-            ),
-            "held-out": (
-                [*Method._fields, "tones_hz", "setting", *measures],
-                [
-                    [*method, " ".join(map(str, entry.tones_hz)), describe(entry.setting), *entry.held_out]
-                    for method, entry in self.entries.items()
-                ],
-            ),
-            "folds": (
-                [*Method._fields, "fold", *measures],
-                [
-                    [*method, fold, *scores]
-                    for method, entry in self.entries.items()
-                    for fold, scores in enumerate(entry.folds, start=1)
-                ],
-            ),
+            "weights": (["frequency_hz", *RANKINGS], by_point),
+            "held-out": ([*Method._fields, "tones_hz", "setting", *Scores._fields], held_out),
+            "folds": ([*Method._fields, "fold", *Scores._fields], folds),
         }
 
     def save(self, folder: str | PathLike[str]) -> None:
@@ -252,7 +198,7 @@ class MicrowaveStudy:
 
     def summary(self) -> dict[str, object]:
         """The contents of `study.json`."""
-        window_hz = whole_hz(self.data.frequencies_hz[self.final.ranked.window])
+        window_hz = whole_hz(self.data.frequencies_hz[self.final.window])
         return {
             "sweeps": dict(zip(self.data.classes, np.bincount(self.data.targets).tolist(), strict=True)),
             "simulated": self.simulated,
@@ -303,12 +249,12 @@ def study(sweeps: Sweeps, *, sound_label: str | None = None, simulated: bool = F
             "Too few groups remain for cross-validation once some are held out. Cross-validation therefore uses all "
             "groups, and the held-out test takes the middle setting of each grid, not the best."
         )
-    final, *in_folds = fit_splits(data, [quarter, *folds], tone_counts)
+    final, *in_folds = parallel_map(partial(SplitFit, data, tone_counts), [quarter, *folds], "Fitting")
     default_errors = [error for split_fit in (final, *in_folds) for error in split_fit.default_errors]
     if default_errors:
         notes.append(f"Our default is left out where it could not be trained in every fold: {default_errors[0]}.")
     entries = {
-        method: _method_result(data, method, (quarter, final), list(zip(folds, in_folds, strict=True)), tuned)
+        method: _result(data, method, final, in_folds, tuned)
         for method in final.predictions
         if all(method in split_fit.predictions for split_fit in in_folds)
     }
@@ -316,33 +262,23 @@ def study(sweeps: Sweeps, *, sound_label: str | None = None, simulated: bool = F
         logger.warning("%s", note)
     if len(data) < (~is_lifted(sweeps)).sum():
         notes.append(f"The study takes {len(data)} of the {len(sweeps)} sweeps, thinning the largest labels evenly.")
-    return MicrowaveStudy(
-        data, quarter, len(folds), final, tone_counts, entries, tuple(notes), simulated or is_simulated(sweeps)
-    )
+    simulated = simulated or is_simulated(sweeps)
+    return MicrowaveStudy(data, quarter, len(folds), final, tone_counts, entries, tuple(notes), simulated)
 
 
-def _method_result(
-    data: TrainingSet,
-    method: Method,
-    held_out: tuple[Split, SplitFit],
-    folds: list[tuple[Split, SplitFit]],
-    tuned: bool,
-) -> MethodResult:
-    truths = [data.targets[tested] for (_, tested), _ in folds]
-    predictions = [split_fit.predictions[method] for _, split_fit in folds]
-    best = best_setting(truths, predictions)
-    (_, tested), final = held_out
-    final_predictions = final.predictions[method]
-    chosen = best if tuned else len(final_predictions) // 2
+def _result(data: TrainingSet, method: Method, final: SplitFit, folds: list[SplitFit], tuned: bool) -> MethodResult:
+    best = best_setting([fold.truth for fold in folds], [fold.predictions[method] for fold in folds])
+    chosen = best if tuned else len(final.predictions[method]) // 2
     if method.ranking == DEFAULT:
         tones_hz, setting = list(final.default_documents[method.tone_count]["input"]["tones_hz"]), {}
     else:
-        tones_hz = whole_hz(data.frequencies_hz[final.ranked.top(method.ranking, method.tone_count)])
+        tones_hz = whole_hz(data.frequencies_hz[final.top(method.ranking, method.tone_count)])
         setting = CLASSIFIERS[method.classifier].grid(method.tone_count)[chosen]
-    scored = [*zip(truths, (tried[best] for tried in predictions), strict=True)]
-    scored.append((data.targets[tested], final_predictions[chosen]))
-    *in_folds, last = (score(truth, predicted, len(data.classes), data.sound) for truth, predicted in scored)
-    return MethodResult(tones_hz, setting, in_folds, last)
+
+    def scores(fit: SplitFit, index: int) -> Scores:
+        return score(fit.truth, fit.predictions[method][index], len(data.classes), data.sound)
+
+    return MethodResult(tones_hz, setting, [scores(fold, best) for fold in folds], scores(final, chosen))
 
 
 def held_out_quarter(data: TrainingSet) -> Split:

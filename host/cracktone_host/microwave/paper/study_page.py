@@ -27,8 +27,41 @@ _MIN_KAPPA_BANDWIDTH = 0.01
 def page(study: MicrowaveStudy) -> str:
     """The study as one self-contained HTML page."""
     sheet = Page("Microwave study" + (" of simulated sweeps" if study.simulated else ""))
-    for section in (_introduction, _rankings, _cross_validation, _held_out):
-        section(sheet, study)
+    data = study.data
+    _introduction(sheet, study)
+
+    sheet.heading("Frequencies")
+    sheet.figure(
+        _mean_sweeps(study),
+        "Each label's mean sweep, and the band that holds 90% of its sweeps. The ranked window is grey.",
+    )
+    sheet.figure(
+        _weights(study),
+        "Each point's weight, with the top tones marked. All but ReliefF use Fayyad and Irani's discretisation.",
+    )
+    sheet.text("Table 1. The top tones, best first. Our default searches the whole band, and its tones have no order.")
+    sheet.table(*study.top_tones_table())
+
+    sheet.heading(f"{study.fold_count}-fold cross-validation")
+    for number, count in enumerate(study.tone_counts, start=2):
+        sheet.text(f"Table {number}. Mean accuracy (and standard deviation) on {count} tones, at the best setting.")
+        sheet.table(*study.accuracy_table(count))
+    sheet.figure(_accuracy_spread(study), "Accuracy in each fold, on ReliefF's tones. The bar is the mean.")
+    sheet.figure(_kappa_densities(study), "Density of Cohen's kappa over the folds, on ReliefF's tones.")
+    sheet.text(f"Table {len(study.tone_counts) + 2}. Settings on ReliefF's tones. A forest has {TREES} trees.")
+    sheet.table(*study.settings_table())
+
+    sheet.heading("Held-out sweeps")
+    if 2 in study.tone_counts:
+        sheet.figure(_boundaries(study), "Decision regions on two tones, with the held-out sweeps.")
+    positives = [name for target, name in enumerate(data.classes) if target != data.sound]
+    measures = f"Precision, recall and F1 are {'means over' if positives[1:] else 'for'} {', '.join(positives)}."
+    if data.sound >= 0:
+        measures += f" “Missed” is the share of those that were called {data.classes[data.sound]}."
+    sheet.text(measures)
+    for count in reversed(study.tone_counts):
+        sheet.text(f"On {count} tones:")
+        sheet.table(*study.held_out_table(count))
     return sheet.html()
 
 
@@ -60,46 +93,6 @@ def _introduction(sheet: Page, study: MicrowaveStudy) -> None:
         )
 
 
-def _rankings(sheet: Page, study: MicrowaveStudy) -> None:
-    sheet.heading("Frequencies")
-    sheet.figure(
-        _mean_sweeps(study),
-        "Each label's mean sweep, and the band that holds 90% of its sweeps. The ranked window is grey.",
-    )
-    sheet.figure(
-        _weights(study),
-        "Each point's weight, with the top tones marked. All but ReliefF use Fayyad and Irani's discretisation.",
-    )
-    sheet.text("Table 1. The top tones, best first. Our default searches the whole band, and its tones have no order.")
-    sheet.table(*study.top_tones_table())
-
-
-def _cross_validation(sheet: Page, study: MicrowaveStudy) -> None:
-    sheet.heading(f"{study.fold_count}-fold cross-validation")
-    for number, count in enumerate(study.tone_counts, start=2):
-        sheet.text(f"Table {number}. Mean accuracy (and standard deviation) on {count} tones, at the best setting.")
-        sheet.table(*study.accuracy_table(count))
-    sheet.figure(_accuracy_spread(study), "Accuracy in each fold, on ReliefF's tones. The bar is the mean.")
-    sheet.figure(_kappa_densities(study), "Density of Cohen's kappa over the folds, on ReliefF's tones.")
-    sheet.text(f"Table {len(study.tone_counts) + 2}. Settings on ReliefF's tones. A forest has {TREES} trees.")
-    sheet.table(*study.settings_table())
-
-
-def _held_out(sheet: Page, study: MicrowaveStudy) -> None:
-    data = study.data
-    sheet.heading("Held-out sweeps")
-    if 2 in study.tone_counts:
-        sheet.figure(_boundaries(study), "Decision regions on two tones, with the held-out sweeps.")
-    positives = [name for target, name in enumerate(data.classes) if target != data.sound]
-    measures = f"Precision, recall and F1 are {'means over' if positives[1:] else 'for'} {', '.join(positives)}."
-    if data.sound >= 0:
-        measures += f" “Missed” is the share of those that were called {data.classes[data.sound]}."
-    sheet.text(measures)
-    for count in reversed(study.tone_counts):
-        sheet.text(f"On {count} tones:")
-        sheet.table(*study.held_out_table(count))
-
-
 def _colours(data: TrainingSet) -> list[str]:
     """A colour for each class. Sound metal always has the first."""
     order = sorted(range(len(data.classes)), key=lambda target: target != data.sound)
@@ -112,7 +105,7 @@ def _legend(figure: Figure, names: list[str], colours: list[str]) -> None:
 
 
 def _mean_sweeps(study: MicrowaveStudy) -> Figure:
-    data, window = study.data, study.final.ranked.window
+    data, window = study.data, study.final.window
     figure = new_figure(8, 3.6)
     whole, close = figure.subplots(1, 2, sharey=True)
     frequencies_ghz = data.frequencies_hz / 1e9
@@ -130,7 +123,7 @@ def _mean_sweeps(study: MicrowaveStudy) -> Figure:
 
 
 def _weights(study: MicrowaveStudy) -> Figure:
-    ranked, frequencies_ghz = study.final.ranked, study.data.frequencies_hz / 1e9
+    ranked, frequencies_ghz = study.final, study.data.frequencies_hz / 1e9
     figure = new_figure(8, 4.6)
     units = {"information-gain": ", bits", "chi-squared": ", as Cramér's V"}
     for axes, (name, title) in zip(figure.subplots(2, 2, sharex=True).flat, RANKINGS.items(), strict=True):
@@ -186,7 +179,7 @@ def _kappa_densities(study: MicrowaveStudy) -> Figure:
 
 def _boundaries(study: MicrowaveStudy) -> Figure:
     data, (known, held) = study.data, study.quarter
-    tones = np.sort(study.final.ranked.top(RELIEFF, 2))
+    tones = np.sort(study.final.top(RELIEFF, 2))
     svm = fitted_svm(data.at(tones).take(known), study.entries[Method(RELIEFF, 2, SVM)].setting)
     maps = {"The paper: ReliefF and SVM": (tones, svm.predict)}
     if document := study.final.default_documents.get(2):
@@ -194,9 +187,8 @@ def _boundaries(study: MicrowaveStudy) -> Figure:
         maps[TITLES[DEFAULT]] = (columns, build_model(document).predict)
     figure = new_figure(4 * len(maps), 4.2)
     names, colours = [*data.classes, UNKNOWN], [*_colours(data), "0.75"]
-    for axes, (title, (columns, predict)) in zip(
-        figure.subplots(1, len(maps), squeeze=False)[0], maps.items(), strict=True
-    ):
+    panels = figure.subplots(1, len(maps), squeeze=False)[0]
+    for axes, (title, (columns, predict)) in zip(panels, maps.items(), strict=True):
         _draw_regions(axes, data.at(columns).take(held), predict, dict(zip(names, colours, strict=True)))
         axes.set_title(title, fontsize=10)
     _legend(figure, names, colours)

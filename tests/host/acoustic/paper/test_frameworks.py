@@ -41,6 +41,7 @@ def test_each_framework_gives_the_reference_figures(name, pencil_breaks):
 @pytest.mark.parametrize("clustering", [kmeans, ward, spectral])
 def test_repeated_points_are_no_trouble(clustering):
     assert len(clustering(np.ones((12, 2)), 2)) == 12
+    assert len(clustering(np.repeat([[0.0], [1e3]], 8, axis=0) + 1e-9 * np.arange(16)[:, None], 4)) == 16
     assert adjusted_rand_score(clustering(np.repeat([[0.0], [1], [5]], 8, axis=0), 3), np.repeat([0, 1, 2], 8)) == 1
 
 

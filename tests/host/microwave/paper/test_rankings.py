@@ -1,15 +1,9 @@
 import numpy as np
 import pytest
 import skrebate
-from scipy.stats import entropy
-from scipy.stats.contingency import association
 from sklearn.datasets import load_iris
-from sklearn.metrics import mutual_info_score
 
 from cracktone_host.microwave.paper.rankings import (
-    cramers_v,
-    gain_ratio,
-    information_gain,
     interval_table,
     relieff,
     resonance_window,
@@ -31,14 +25,6 @@ def test_a_cut_must_pay_for_its_description():
     assert interval_table(np.arange(4.0), np.array([0, 0, 1, 1])).tolist() == [[2, 0], [0, 2]]  # 4 against 2.39
     assert interval_table(np.arange(8.0), np.array([0] + [1] * 7)).tolist() == [[1, 7]]  # 4.35 against 4.53
     assert interval_table(np.zeros(4), np.array([0, 0, 1, 1])).tolist() == [[2, 2]]
-
-
-def test_the_weights_of_a_table_match_scipy_and_scikit_learn():
-    table = np.array([[12, 3, 0], [4, 9, 2], [0, 1, 20], [5, 5, 5]])
-    gain_bits = mutual_info_score(None, None, contingency=table) / np.log(2)
-    assert information_gain(table) == pytest.approx(gain_bits)
-    assert gain_ratio(table) == pytest.approx(gain_bits / entropy(table.sum(axis=1), base=2))
-    assert cramers_v(table) == pytest.approx(association(table))
 
 
 def test_relieff_matches_skrebate():

@@ -11,7 +11,7 @@ from cracktone_edge import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers import read_sweeps
 from cracktone_host.microwave.paper import recipe
-from cracktone_host.microwave.paper.study import fit_splits, held_out_quarter, study
+from cracktone_host.microwave.paper.study import SplitFit, held_out_quarter, study
 from tests.support import cracktone, shared
 
 
@@ -63,17 +63,15 @@ def test_no_group_straddles_a_split():
         assert not set(data.groups[fitted]) & set(data.groups[tested])
 
 
-def test_nothing_is_learnt_from_the_rows_that_a_split_tests(in_this_process):
+def test_nothing_is_learnt_from_the_rows_that_a_split_tests():
     data = recipe.paper_training_set(dips(["sound", "crack"] * 20, depth_db=0.3))
     split = held_out_quarter(data)
     levels_db, targets = data.levels_db.copy(), data.targets.copy()
     levels_db[split[1][1:], 5] = -200
     targets[split[1]] = 1 - targets[split[1]]
-    (plain,), (spoilt,) = (
-        fit_splits(rows, [split], [2]) for rows in (data, replace(data, levels_db=levels_db, targets=targets))
-    )
-    assert plain.ranked.window == spoilt.ranked.window
-    np.testing.assert_equal(plain.ranked.weights, spoilt.ranked.weights)
+    plain, spoilt = (SplitFit(rows, [2], split) for rows in (data, replace(data, levels_db=levels_db, targets=targets)))
+    assert plain.window == spoilt.window
+    np.testing.assert_equal(plain.weights, spoilt.weights)
     assert len(plain.predictions) == 17
     for method, predictions in plain.predictions.items():
         assert predictions[:, 0].tolist() == spoilt.predictions[method][:, 0].tolist()

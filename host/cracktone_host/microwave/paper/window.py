@@ -1,1 +1,0 @@
-from cracktone_host.microwave.paper.rankings import resonance_window as resonance_window  # SHIM
