@@ -3,7 +3,7 @@
 import numpy as np
 
 from cracktone_edge.readers import read_sweeps
-from cracktone_host.microwave.training_set import tone_columns
+from cracktone_host.microwave.dataset import tone_columns
 from tests.support import shared
 
 NOISE_DB = 0.05
@@ -15,7 +15,7 @@ def poses_mm(sweeps):
 
 def unseen_runs(seen):
     runs, known = read_sweeps([shared("data/probe/runs.csv")]), poses_mm(seen).tolist()
-    return runs.take(np.array([pose not in known for pose in poses_mm(runs).tolist()]))
+    return runs[np.array([pose not in known for pose in poses_mm(runs).tolist()])]
 
 
 def shares(model, clean, repeats=20):

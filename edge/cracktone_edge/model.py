@@ -41,8 +41,6 @@ DIGEST_KEY = "cracktone_digest"
 """The key of the model's digest in the ONNX graph's metadata."""
 MAX_FILE_BYTES = 64 * 2**20
 
-Document = dict[str, Any]  # SHIM
-
 
 class FrequencyGrid(TypedDict):
     start_hz: float

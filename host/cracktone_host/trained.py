@@ -233,11 +233,11 @@ def export(model: Model | TrainedModel | str | PathLike[str], path: str | PathLi
 
         write_file(Path(path), (c_source if to == "c" else micropython_source)(document))
     elif to == "c":
-        from cracktone_host.acoustic.export_c import source
+        from cracktone_host.acoustic.export import c_source as acoustic_source
 
-        write_file(Path(path), source(document))
+        write_file(Path(path), acoustic_source(document))
     else:
-        raise InputError("only microwave models export to MicroPython; export an acoustic model to c")
+        raise InputError("only microwave models export to MicroPython; for an acoustic model, use --to c")
 
 
 def _as_hits(waveforms_v: Any, sample_rate_hz: float | None) -> Hits:

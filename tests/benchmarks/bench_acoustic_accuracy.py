@@ -65,7 +65,7 @@ def taught():
     hits, rng, rows = breaks(*ANGLES), np.random.default_rng(0), []
     for _ in range(DRAWS):
         chosen = np.concatenate([rng.permutation(75) < 20 for _ in ANGLES])
-        trained, rest = teach(hits.take(chosen)), hits.take(~chosen)
+        trained, rest = teach(hits[chosen]), hits[~chosen]
         labels = trained.model.predict(rest.waveforms_v)
         unknown = [(verdicts == "unknown").mean() for verdicts in (trained.model.predict(echoes()), labels)]
         rows.append([(labels == rest.labels).mean(), trained.document["quality"]["accuracy"], *unknown])
@@ -79,7 +79,7 @@ def real_damage():
     for test in TENSION_TESTS:
         hits, slow = tension(test)
         draws = [np.array_split(rng.permutation(len(hits)), 2) for _ in range(DRAWS)]
-        labels = [[train(hits.take(half), 3).model.predict(hits.waveforms_v) for half in halves] for halves in draws]
+        labels = [[train(hits[half], 3).model.predict(hits.waveforms_v) for half in halves] for halves in draws]
         yield mean_of(f"Tension {test}, two halves", [adjusted_rand_score(*pair) for pair in labels], "ARI")
         score = best_f1(train(hits, 3).model.predict(hits.waveforms_v), slow)
         yield Result(f"Tension {test}, slow hits", score, "F1", note=f"{slow.sum()} of {len(slow)} are slow")
@@ -90,7 +90,7 @@ def other_lab():
     for name in ("coupling", "distance"):
         sensors = [plate(name, channel) for channel in (1, 2)]
         yield mean_of(f"plate, {name}, three in one set", list(map(ari, sensors)), "ARI")
-        tests = [(h.take(h.groups != group), h.take(h.groups == group)) for h in sensors for group in "123"]
+        tests = [(h[h.groups != group], h[h.groups == group]) for h in sensors for group in "123"]
         scores = [(teach(old).model.predict(new.waveforms_v) == new.labels).mean() for old, new in tests]
         yield mean_of(f"plate, {name}, taught at two and tried at the third", scores, "share")
 

@@ -9,8 +9,7 @@ from cracktone_bridge.sim import plate_waves
 from cracktone_bridge.sim.handheld import handheld_sweeps
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.microwave.sweeps import Sweeps
-from cracktone_edge.readers.hit_archive import write_hit_archive
-from cracktone_edge.readers.sweep_table import write_sweep_table
+from cracktone_edge.writers import write_hit_archive, write_sweep_table
 from tests.benchmarks.harness import Result
 from tests.support import command_line
 

@@ -8,9 +8,8 @@ import numpy as np
 import openae.features as openae
 
 from cracktone_bridge.sim import plate_waves
-from cracktone_edge.acoustic.hit_table import csv_chunks
 from cracktone_edge.acoustic.hit_features import BAND_EDGES_KHZ, Settings, hit_features
-from cracktone_edge.acoustic.hit_table import measured_table
+from cracktone_edge.acoustic.hit_table import csv_chunks, measured_table
 from cracktone_edge.acoustic.hits import Hits
 from tests.benchmarks.harness import Result, side_by_side
 

@@ -53,7 +53,7 @@ def test_a_changed_model_is_refused_by_name(folder, change, cause):
 def test_another_models_graph_is_refused(folder):
     extra("onnxruntime")
     shutil.copy(cracktone_models.folder("simulated-plate") / "model.onnx", folder)
-    with pytest.raises(InputError, match="another model"):
+    with pytest.raises(InputError, match="different models"):
         load_model(folder, "onnx")
 
 

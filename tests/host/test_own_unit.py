@@ -11,7 +11,7 @@ from cracktone_bridge.sim.simulator import Simulator
 from cracktone_bridge.sim.unit import Unit
 from cracktone_edge import load_model
 from cracktone_edge.calibration import NotCalibrated, ReferenceBlock, open_gate
-from cracktone_edge.calibration.steps import AIR_MM, plan
+from cracktone_edge.calibration.placements import AIR_MM, plan
 from cracktone_edge.calibration.verification import verify
 from cracktone_host.microwave.training import Settings, train
 from tests.edge.calibration.conftest import calibrate
@@ -42,7 +42,7 @@ def test_a_model_of_less_complete_data_calibrates_on_its_own_unit(data):
     builder = Builder(Unit.from_seed(1), 1)  # at these tones, its lifted probe stays clear of the sound curve
     sweeps = builder.sweeps()
     if data == "sound only":
-        sweeps = sweeps.take((sweeps.labels == "sound") & (sweeps.columns["lifted"] == 0))
+        sweeps = sweeps[(sweeps.labels == "sound") & (sweeps.columns["lifted"] == 0)]
     else:
         sweeps = replace(sweeps, columns={"lifted": sweeps.columns["lifted"]})
     field = builder.field(train(sweeps, Settings(tones_hz=(15.84e9, 16.53e9), validate=False)).model)
@@ -52,7 +52,7 @@ def test_a_model_of_less_complete_data_calibrates_on_its_own_unit(data):
 def test_tones_at_which_a_lifted_probe_lands_on_the_sound_curve_are_refused():
     builder = Builder(Unit.from_seed(8), 8)
     sweeps, settings = builder.sweeps(), Settings(tones_hz=(15.6e9, 16.38e9), validate=False)
-    unaware = train(sweeps.take(sweeps.columns["lifted"] == 0), settings).model
+    unaware = train(sweeps[sweeps.columns["lifted"] == 0], settings).model
     assert "first on the probe lifted" in builder.field(unaware).refusal
     # Training with the lifted sweeps cuts a gap in the curve, whether or not a shim falls in it.
     aware = train(sweeps, settings).model
@@ -65,7 +65,7 @@ def test_a_retrained_model_that_calls_free_air_sound_gives_no_verdicts():
     sweeps = Builder(Unit.from_seed(7), 7).sweeps()
     model = train(sweeps, Settings(3, validate=False)).model
     in_air = np.flatnonzero(sweeps.columns["standoff_mm"] == AIR_MM)
-    mistaken = sweeps.take(np.r_[np.flatnonzero(sweeps.columns["lifted"] == 0), np.repeat(in_air, 10)])
+    mistaken = sweeps[np.r_[np.flatnonzero(sweeps.columns["lifted"] == 0), np.repeat(in_air, 10)]]
     standoffs_mm = np.where(mistaken.columns["lifted"], np.nan, mistaken.columns["standoff_mm"])
     mistaken = replace(mistaken, columns={"standoff_mm": standoffs_mm})
     retrained = train(mistaken, Settings(tones_hz=model.tones_hz, validate=False)).model

@@ -160,8 +160,6 @@ class MicrowaveModel(Model):
         """(boxes, 2, tones): the two ends, in dB, of the centre line of each box of the sound region."""
         return centre_lines_db(self.tables)
 
-    sound_spines_db = property(lambda self: self.sound_centre_lines_db)  # SHIM
-
     @cached_property
     def sound_tolerance_db(self) -> float:
         """How far a reading may typically be from the sound curve and still be called `sound`."""

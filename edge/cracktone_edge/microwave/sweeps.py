@@ -87,8 +87,6 @@ class Sweeps:
         columns = {name: values[rows] for name, values in self.columns.items()}
         return Sweeps(self.frequencies_hz, self.levels_db[rows], labels, groups, columns, origins)
 
-    take = __getitem__  # SHIM
-
     def __repr__(self) -> str:
         labels = "" if self.labels is None or not len(self) else f"; {tally(self.labels)}"
         columns = f"; with {', '.join(self.columns)}" if self.columns else ""

@@ -162,7 +162,3 @@ class _StoredArray:
                     scratch.seek((column * height + start) * item_bytes)
                     columns.append(scratch.read(count * item_bytes))
                 yield np.frombuffer(b"".join(columns), self.dtype).reshape(width, count).T
-
-
-def write_hit_archive(*given: object) -> None:  # SHIM
-    __import__("cracktone_edge.writers").writers.write_hit_archive(*given)  # SHIM

@@ -376,7 +376,3 @@ def read_named_columns(path: Path, names: Sequence[str]) -> tuple[Header | None,
             for rows in map(parser.parse, file.blocks(header.line + 1, Request()))
             for row, line in enumerate(rows.lines)
         ]
-
-
-def write_sweep_table(*given: object) -> None:  # SHIM
-    __import__("cracktone_edge.writers").writers.write_sweep_table(*given)  # SHIM

@@ -27,7 +27,7 @@ def command(model: str, data: tuple[Path, ...], engine: str, output: Path | None
     `label` is the verdict, which may be `unknown`; `nearest` is always a trained class.
     """
     from cracktone_edge import InputError, load_model
-    from cracktone_edge.readers.verdict_table import verdict_csv
+    from cracktone_edge.predict import verdict_csv
 
     if output and output.is_file() and any(path.exists() and output.samefile(path) for path in data):
         raise InputError(f"{output}: is also an input; write the verdicts to another file")

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from cracktone_bridge.board import Board
-from cracktone_edge.calibration import Gate, open_gate, standalone
+from cracktone_edge.calibration import Gate, open_gate, storage
 from cracktone_edge.calibration.gate import microwave_model
 from cracktone_edge.errors import CracktoneError, InputError
 from cracktone_edge.model import UNKNOWN, Model
@@ -20,8 +20,8 @@ def deploy(board: Board, model: Model) -> Gate:
     if model.sound_class is None:
         raise InputError("the model has no class for sound metal, and the board's lights show only sound or not")
     gate = open_gate(board, model)
-    program = standalone.program(micropython_source(model.document), model, gate.correction)
-    board.store(standalone.BLOB_NAME, program.encode())
+    program = storage.standalone_program(micropython_source(model.document), model, gate.correction)
+    board.store(storage.PROGRAM_BLOB_NAME, program.encode())
     if gate.calibration:
         raw_db = gate.calibration.raw_db + gate.zero_db
     else:
@@ -31,7 +31,7 @@ def deploy(board: Board, model: Model) -> Gate:
     for reading_db in raw_db:
         label, *nearby = model.predict(gate.correct(reading_db) + nudges_db).tolist()
         if (shown := board.screen(reading_db)) not in {shown_as.get(each, "flaw") for each in (label, *nearby)}:
-            board.erase(standalone.BLOB_NAME)
+            board.erase(storage.PROGRAM_BLOB_NAME)
             raise CracktoneError(
                 f"{board.port}: the board shows {shown} for a reading that is {label}, so its program was removed"
             )

@@ -92,7 +92,7 @@ def test_a_released_model_names_hits_however_they_were_recorded(recording, is_st
 def test_a_hit_is_fitted_the_same_way_alone_and_among_hits_that_start_elsewhere():
     hits = Hits(np.vstack([simulated(5e6, 1200, lead)[::10] for lead in (50, 300, 650, 1000)]), 5e6)
     window = model_window(load_model("simulated-plate"))
-    alone = [fit_hits(hits.take(slice(row, row + 1)), window).waveforms_v[0] for row in range(len(hits))]
+    alone = [fit_hits(hits[slice(row, row + 1)], window).waveforms_v[0] for row in range(len(hits))]
     together = fit_hits(hits, window).waveforms_v
     np.testing.assert_allclose(together, alone, atol=1e-6)
     assert np.isfinite(together[:9]).all()

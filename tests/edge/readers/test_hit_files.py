@@ -121,7 +121,7 @@ def test_the_papers_layout():
     folder = shared("data/plb")
     hits = read_hits(folder)
     kept = np.loadtxt(folder / "220426_22deg_4mm_filter.csv", delimiter=",", skiprows=1, usecols=0, dtype=int) - 1
-    of_22 = hits.take(hits.labels == "22")
+    of_22 = hits[hits.labels == "22"]
     assert list(dict.fromkeys(hits.labels)) == ["20", "22", "26", "30", "36", "40"]
     assert hits.window == Window(10e6, 1024, 256)
     recorded_v = np.loadtxt(folder / "220426_22deg_4mm_wave.txt", skiprows=1).reshape(-1, 1024)

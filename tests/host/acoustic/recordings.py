@@ -57,7 +57,7 @@ def plate(name, channel):
     """Breaks on a plate's top, side and bottom, at three mountings ("coupling") or distances ("distance")."""
     archive = np.load(shared(f"data/plate/{name}.npz"))
     hits = Hits(archive["waveforms"], 10e6, labels=archive["labels"], groups=archive["groups"])
-    return hits.take(archive["channels"] == channel)
+    return hits[archive["channels"] == channel]
 
 
 def filtered(waveforms_v, rng, spread_db):

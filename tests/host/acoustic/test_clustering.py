@@ -39,8 +39,8 @@ def test_it_chooses_the_number_of_sources():
 
 
 def test_order_and_labels_change_nothing():
-    hits = HITS.take(slice(45))
-    shuffled = replace(hits, labels=LABELS[:45]).take(np.random.default_rng(0).permutation(45))
+    hits = HITS[:45]
+    shuffled = replace(hits, labels=LABELS[:45])[np.random.default_rng(0).permutation(45)]
     assert train(shuffled, 3).model.id == train(hits, 3).model.id
 
 
@@ -162,7 +162,7 @@ def test_noise_gets_no_source_from_a_model_of_faint_hits():
 
 
 def test_a_model_holds_no_recording():
-    trained = train(HITS.take(slice(45)), 3)
+    trained = train(HITS[:45], 3)
     outlines = [portrait["waveform"] for portrait in trained.document["portraits"]["classes"]]
     held = np.vstack([trained.check_candidates[1:], outlines])
     # The noise before a hit is its own.
@@ -184,7 +184,7 @@ def test_identical_hits_give_a_weak_model():
     ("hits", "clusters", "message"),
     [
         (replace(HITS, channels=np.arange(90) % 2), 2, "channels 0, 1"),
-        (HITS.take(slice(5)), 2, "too few hits"),
+        (HITS[:5], 2, "too few hits"),
         (Hits(np.zeros((20, 1024)), 10e6), 2, "20 silent"),
         (Hits(WAVEFORMS_V[:, 300:310], 10e6), 2, "at least 32 samples"),
     ],
@@ -224,7 +224,7 @@ def test_real_damage_from_one_source_is_one_cluster():
 def test_two_halves_of_a_real_test_give_the_same_clusters(test):
     hits, _ = tension(test)
     halves = np.array_split(np.random.default_rng(0).permutation(len(hits)), 2)
-    assert adjusted_rand_score(*(train(hits.take(half), 3).model.predict(hits.waveforms_v) for half in halves)) >= 0.85
+    assert adjusted_rand_score(*(train(hits[half], 3).model.predict(hits.waveforms_v) for half in halves)) >= 0.85
 
 
 @pytest.mark.parametrize("name", ["coupling", "distance"])
@@ -237,6 +237,6 @@ def test_sources_are_found_across_recorded_mountings(name, channel):
 
 def test_recorded_echoes_are_unknown_and_breaks_are_not():
     hits = breaks(20, 26, 40)
-    model = train(hits.take(slice(0, None, 2)), 3).model
+    model = train(hits[slice(0, None, 2)], 3).model
     assert (model.predict(echoes()) == "unknown").mean() >= 0.99
     assert (model.predict(hits.waveforms_v[1::2]) == "unknown").mean() <= 0.05

@@ -105,7 +105,7 @@ def exported(request, tmp_path_factory):
         spectra = trained.model.tables.features
         assert spectra.first_sample < 0 and spectra.frames > len(spectra.slice_frames)
     elif request.param in ("power shares", "one cluster"):
-        hits = tension(1001)[0].take(slice(0, None, 9))
+        hits = tension(1001)[0][slice(0, None, 9)]
         waveforms_v, trained = hits.waveforms_v, train(hits, 1 if request.param == "one cluster" else 3)
         assert trained.model.tables.features.power_shares == (request.param == "power shares")
     else:

@@ -63,15 +63,15 @@ def test_recorded_sources_are_known_at_a_mounting_that_was_not_taught(name, leas
     right = []
     for hits in (plate(name, 1), plate(name, 2)):
         for group in "123":
-            new = hits.take(hits.groups == group)
-            right.append(teach(hits.take(hits.groups != group)).model.predict(new.waveforms_v) == new.labels)
+            new = hits[hits.groups == group]
+            right.append(teach(hits[hits.groups != group]).model.predict(new.waveforms_v) == new.labels)
     assert np.mean(right) >= least
 
 
 def test_six_recorded_angles_from_twenty_hits_each():
     hits = breaks(*ANGLES)
     chosen = np.tile(np.random.default_rng(0).permutation(75) < 20, 6)
-    trained, rest = teach(hits.take(chosen)), hits.take(~chosen)
+    trained, rest = teach(hits[chosen]), hits[~chosen]
     accuracy = (trained.model.predict(rest.waveforms_v) == rest.labels).mean()
     assert accuracy >= 0.9
     assert "at these mountings only" in trained.document["quality"]["summary"]

@@ -26,7 +26,7 @@ def column(rows, name):
 
 @pytest.fixture(scope="module")
 def plates():
-    return read_sweeps(shared("data/probe/handheld.csv")).take(slice(60))
+    return read_sweeps(shared("data/probe/handheld.csv"))[:60]
 
 
 @pytest.mark.parametrize("engine", ["table", "onnx", "fixed"])
@@ -82,7 +82,7 @@ def test_hits_get_the_same_verdicts_in_every_form_and_at_another_rate(tmp_path):
 
 
 def test_a_table_and_a_folder_of_instrument_files_train_the_same_model(tmp_path, plates):
-    plates = plates.take(np.argsort(plates.labels, kind="stable"))
+    plates = plates[np.argsort(plates.labels, kind="stable")]
     grid_hz, levels_db = plates.frequencies_hz[110:160:4], plates.levels_db[:, 110:160:4]
     saved(tmp_path / "t.csv", table(map(str.upper, plates.labels), levels_db, grid_hz, ";").replace(".", ","))
     writers = [("s1p", writing.touchstone), ("csv", writing.pna), ("txt", writing.plain)]

@@ -12,7 +12,7 @@ from cracktone_edge.readers import read_test
 from cracktone_edge.readers.load_log import read_load_log
 from cracktone_edge.readers.options import DEFAULTS, ReadOptions
 from cracktone_host.acoustic.report.analysis import Analysis
-from cracktone_host.acoustic.report.labelling import Clustering, label_hits, train_clusterings
+from cracktone_host.acoustic.report.labelling import TrainedClusters, label_hits, train_clusterings
 from cracktone_host.acoustic.report.load import find_load
 from cracktone_host.acoustic.report.page import GENERATOR, report_html
 
@@ -78,7 +78,7 @@ def write_report(
             test.table, test.waveforms, clusters, pool_channels=options.pool_channels, keep_window=keep_window
         )
     else:
-        clusterings = [Clustering(None, given)] if test.table.has_waveform.any() else []
+        clusterings = [TrainedClusters(None, given)] if test.table.has_waveform.any() else []
     labelling = label_hits(test.table, test.waveforms, clusterings)
     model_path = None if model is None else Path(model)
     analysis = Analysis(

@@ -64,7 +64,7 @@ class Portrait(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Clustering:
+class TrainedClusters:
     """One model, and the hits that it judges."""
 
     channel: int | None
@@ -92,7 +92,7 @@ class Clustering:
 class Labelling:
     """The verdict on every hit. The arrays have an entry for each row of the table of hits."""
 
-    clusterings: list[Clustering]
+    clusterings: list[TrainedClusters]
     labels: Names
     """A cluster's name, or `unknown`."""
     nearest: Names
@@ -105,7 +105,7 @@ class Labelling:
 
 def train_clusterings(
     table: HitTable, waveforms: Waveforms, clusters: int | None, *, pool_channels: bool, keep_window: bool
-) -> list[Clustering]:
+) -> list[TrainedClusters]:
     """Cluster each channel on its own, since hits differ more by sensor than by source, unless asked to pool them."""
     usable = table.has_waveform & (table.flags == "")
     channels = np.unique(table.channels[table.has_waveform]).tolist()
@@ -118,7 +118,7 @@ def train_clusterings(
     return [_trained(channel, samples.pop(channel, []), clusters, fit) for channel in channels]
 
 
-def label_hits(table: HitTable, waveforms: Waveforms, clusterings: Sequence[Clustering]) -> Labelling:
+def label_hits(table: HitTable, waveforms: Waveforms, clusterings: Sequence[TrainedClusters]) -> Labelling:
     """Judge every hit that has a waveform. A flagged hit is `unknown`, whatever a model makes of it."""
     labels, nearest, reasons = (np.array([name], object).repeat(len(table)) for name in (UNKNOWN, "", NO_WAVEFORM))
     flagged = table.flags != ""
@@ -154,21 +154,23 @@ def _training_samples(
     """All the usable hits of each channel, or as many as training takes, drawn at random from the whole test."""
     ranks = np.full(len(table), len(table))
     for channel in channels:
-        own = usable & Clustering(channel, None).covers(table.channels)
+        own = usable & TrainedClusters(channel, None).covers(table.channels)
         ranks[own] = np.random.default_rng(0).permutation(int(own.sum()))
     samples: dict[int | None, list[Hits]] = defaultdict(list)
     for rows, hits in waveforms():
         most = min(MAX_TRAINING_HITS, max(_TRAINING_SAMPLES // len(channels) // hits.window.samples, _PORTRAIT_HITS))
         wanted = usable[rows] & (ranks[rows] < most)
         for channel in channels if wanted.any() else ():
-            if (own := wanted & Clustering(channel, None).covers(table.channels[rows])).any():
+            if (own := wanted & TrainedClusters(channel, None).covers(table.channels[rows])).any():
                 samples[channel].append(hits.take(own))
     return samples
 
 
-def _trained(channel: int | None, parts: list[Hits], clusters: int | None, fit: Callable[[Hits], Hits]) -> Clustering:
+def _trained(
+    channel: int | None, parts: list[Hits], clusters: int | None, fit: Callable[[Hits], Hits]
+) -> TrainedClusters:
     if not parts:
-        return Clustering(channel, None, obstacle="every hit with a waveform is flagged")
+        return TrainedClusters(channel, None, obstacle="every hit with a waveform is flagged")
     from cracktone_host.acoustic import clustering
 
     try:
@@ -179,8 +181,8 @@ def _trained(channel: int | None, parts: list[Hits], clusters: int | None, fit: 
         parts.clear()
         trained = clustering.train(hits, clusters, pool_channels=True)
     except InputError as error:  # too few hits or too short ones: the rest of the report is still of use
-        return Clustering(channel, None, obstacle=str(error))
-    return Clustering(channel, trained.model, trained)
+        return TrainedClusters(channel, None, obstacle=str(error))
+    return TrainedClusters(channel, trained.model, trained)
 
 
 class _Example(NamedTuple):

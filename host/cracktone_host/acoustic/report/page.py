@@ -13,7 +13,7 @@ from cracktone_edge.model import UNKNOWN
 from cracktone_host.acoustic.report import charts
 from cracktone_host.acoustic.report.analysis import Analysis
 from cracktone_host.acoustic.report.charts import Series, Timeline, numbered_series
-from cracktone_host.acoustic.report.labelling import NO_WAVEFORM, NOT_CLUSTERED, Clustering
+from cracktone_host.acoustic.report.labelling import NO_WAVEFORM, NOT_CLUSTERED, TrainedClusters
 from cracktone_host.acoustic.report.load import plotted_hits
 from cracktone_host.page import Page
 
@@ -104,7 +104,7 @@ def findings(analysis: Analysis) -> list[tuple[str, bool]]:
     return sentences + [(caution, True) for caution in analysis.load.cautions]
 
 
-def _model_findings(analysis: Analysis, clustering: Clustering) -> list[tuple[str, bool]]:
+def _model_findings(analysis: Analysis, clustering: TrainedClusters) -> list[tuple[str, bool]]:
     assert clustering.model is not None
     table, document = analysis.table, clustering.model.document
     summary, is_weak = document["quality"]["summary"], document["quality"]["weak"]
@@ -172,7 +172,7 @@ class _Report:
         self._method()
         return page.html()
 
-    def _cluster_series(self, clustering: Clustering) -> list[Series]:
+    def _cluster_series(self, clustering: TrainedClusters) -> list[Series]:
         labelling, own = self._analysis.labelling, self._plotted & clustering.covers(self._table.channels)
         series = [
             numbered_series(name, np.flatnonzero(labelling.labels == name), number)

@@ -13,7 +13,7 @@ from tests.support import shared
 @cache
 def _pencil_breaks():
     hits = read_hits([shared("data/plb")])
-    return hits.take(np.concatenate([np.flatnonzero(hits.labels == angle)[:75] for angle in np.unique(hits.labels)]))
+    return hits[np.concatenate([np.flatnonzero(hits.labels == angle)[:75] for angle in np.unique(hits.labels)])]
 
 
 @pytest.fixture

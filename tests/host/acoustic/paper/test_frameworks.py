@@ -26,7 +26,7 @@ WITH_TRUE_CROSSINGS = {"frequency": 0.116, "frequency-best": 0.144, "base": 0.47
 
 
 def ari_at(angle, framework, hits):
-    pair = hits.take(np.isin(hits.labels, ["20", angle]))
+    pair = hits[np.isin(hits.labels, ["20", angle])]
     return round(adjusted_rand_score(pair.labels, framework.assign(framework.describe(pair), 2)), 3)
 
 

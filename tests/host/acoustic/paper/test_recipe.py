@@ -15,7 +15,7 @@ from tests.support import cracktone
 
 
 def test_train_then_predict_gives_the_papers_figure(pencil_breaks, tmp_path):
-    pair = pencil_breaks.take(slice(150))
+    pair = pencil_breaks[:150]
     write_hit_archive(tmp_path / "hits.npz", pair)
     cracktone("ae", "train", tmp_path / "hits.npz", "-o", tmp_path / "model", "--method", "frequency", "--clusters", 2)
     for engine in ENGINES:
@@ -26,7 +26,7 @@ def test_train_then_predict_gives_the_papers_figure(pencil_breaks, tmp_path):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_model_keeps_each_training_hit_in_its_frameworks_cluster(method, pencil_breaks, tmp_path):
-    hits, framework = pencil_breaks.take(np.isin(pencil_breaks.labels, ["20", "26", "40"])), PAPER_FRAMEWORKS[method]
+    hits, framework = pencil_breaks[np.isin(pencil_breaks.labels, ["20", "26", "40"])], PAPER_FRAMEWORKS[method]
     replace(recipe.train(hits, method, 3), make_card=None).save(tmp_path)
     clusters = framework.assign(framework.describe(hits), 3)
     for engine in ENGINES:
@@ -35,7 +35,7 @@ def test_a_model_keeps_each_training_hit_in_its_frameworks_cluster(method, penci
 
 def test_the_order_of_the_hits_changes_no_verdict(plate_hits):
     orders = (slice(None), slice(None, None, -1))
-    forwards, backwards = (recipe.train(plate_hits.take(order), "spectral").model for order in orders)
+    forwards, backwards = (recipe.train(plate_hits[order], "spectral").model for order in orders)
     assert forwards.predict(plate_hits.waveforms_v).tolist() == backwards.predict(plate_hits.waveforms_v).tolist()
 
 

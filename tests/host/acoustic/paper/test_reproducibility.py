@@ -21,7 +21,7 @@ def two_splits(monkeypatch):
 @pytest.mark.parametrize("method", ["frequency", "agglomerative"])
 def test_a_half_sorts_the_hits_as_a_model_trained_on_it_does(plate_hits, method):
     half, framework = np.arange(0, len(plate_hits), 2), PAPER_FRAMEWORKS[method]
-    by_model = recipe.train(plate_hits.take(half), method, 3).model.judge(plate_hits.waveforms_v).nearest
+    by_model = recipe.train(plate_hits[half], method, 3).model.judge(plate_hits.waveforms_v).nearest
     assert (
         adjusted_rand_score(by_model, recipe.nearest_clusters(framework, framework.describe(plate_hits), 3, half)) == 1
     )
@@ -52,4 +52,4 @@ def test_the_command_studies_hits_that_have_no_labels(plate_hits, tmp_path, in_t
 
 def test_too_few_hits_are_refused(plate_hits):
     with pytest.raises(InputError, match="needs 30 usable hits, and there are 29"):
-        study_without_labels(plate_hits.take(slice(29)), clusters=3)
+        study_without_labels(plate_hits[:29], clusters=3)

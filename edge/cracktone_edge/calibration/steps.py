@@ -1,1 +1,0 @@
-from cracktone_edge.calibration.placements import *  # SHIM  # noqa: F403

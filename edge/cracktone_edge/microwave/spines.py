@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from cracktone_edge.microwave.tables import closest_on as closest_on

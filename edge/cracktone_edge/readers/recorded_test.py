@@ -1,1 +1,0 @@
-from cracktone_edge.readers.hits import stream_features as stream_features  # SHIM

@@ -1,1 +1,0 @@
-from cracktone_edge.readers.folders import Paths as Paths  # SHIM

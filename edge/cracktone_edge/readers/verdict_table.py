@@ -1,1 +1,0 @@
-from cracktone_edge.predict import verdict_csv as verdict_csv  # SHIM

@@ -1,1 +1,0 @@
-from cracktone_edge.records.readings import *  # SHIM  # noqa: F403

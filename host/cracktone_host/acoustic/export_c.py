@@ -1,1 +1,0 @@
-from cracktone_host.acoustic.export import c_source as source  # noqa: F401  # SHIM

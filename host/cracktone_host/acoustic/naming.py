@@ -1,1 +1,0 @@
-from cracktone_host.acoustic.assembly import renamed as renamed  # SHIM

@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from cracktone_host.microwave.validation import assess as assess, percent as percent

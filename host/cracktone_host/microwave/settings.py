@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from cracktone_host.microwave.training import Settings as Settings
