@@ -32,7 +32,7 @@ def drained(decoder):
 
 def taken(stream, step):
     decoder = codec.RequestDecoder(LIMIT)
-    return [frame for start in range(0, len(stream), step) for frame in decoder[stream[start : start + step]]]
+    return [frame for start in range(0, len(stream), step) for frame in decoder.take(stream[start : start + step])]
 
 
 @given(frames)
