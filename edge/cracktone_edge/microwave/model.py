@@ -19,6 +19,7 @@ from cracktone_edge.microwave.tables import (
     MAX_TONE_HZ,
     STANDOFF,
     Estimator,
+    Poses,
     StoredSound,
     StoredTables,
     centre_lines_db,
@@ -74,6 +75,7 @@ class MicrowaveModel(Model):
         self._curve_db = numbers(sound["curve_db"], (knots, len(self.tones_hz)), "curve_db", MAX_LEVEL_DB)
         self.standoff_range_mm = (float(self._standoffs_mm[0]), float(self._standoffs_mm[-1])) if knots else None
 
+        self.poses = Poses.read(stored["poses"], len(self.tones_hz)) if "poses" in stored else None
         self._estimators = {
             (name, of_sound): Estimator.read(stored["estimates"][key], len(self.tones_hz))
             for key, name, of_sound in _ESTIMATORS

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, combinations_with_replacement, pairwise
-from typing import Any, TypedDict, TypeVar, cast
+from typing import Any, NotRequired, TypedDict, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,8 @@ MAX_LEVEL_DB = 1000
 MAX_TONE_HZ = 10**15
 
 MAX_BASIS_FUNCTIONS = 256
-DEPTH, DEPTH_ERROR, STANDOFF = "depth_mm", "depth_error_mm", "standoff_mm"
+MAX_POSES = 600
+DEPTH, DEPTH_ERROR, STANDOFF, OFFSET = "depth_mm", "depth_error_mm", "standoff_mm", "offset_mm"
 
 Numbers = NDArray[Any]
 Value = TypeVar("Value")
@@ -52,6 +53,13 @@ class StoredEstimator(TypedDict):
     mean_error_mm: float
 
 
+class StoredPoses(TypedDict):
+    standoffs_mm: list[float]
+    depths_mm: list[float]
+    offsets_mm: list[float]
+    levels_db: list[list[float]]
+
+
 class StoredTables(TypedDict):
     """The "tables" of a microwave `model.json`."""
 
@@ -61,6 +69,7 @@ class StoredTables(TypedDict):
     boundaries: list[list[float]]
     sound: StoredSound | None
     estimates: dict[str, StoredEstimator]
+    poses: NotRequired[StoredPoses]
 
 
 @dataclass(frozen=True)
@@ -212,6 +221,28 @@ def radial_basis(levels_db: Floats, centres_db: Floats, widths_db: Floats) -> Fl
     """(rows, centres): the Gaussian radial basis function of each centre, at each row."""
     scaled, centres = levels_db / widths_db, centres_db / widths_db
     return np.asarray(np.exp(scaled @ centres.T - ((scaled**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1)) / 2))
+
+
+@dataclass(frozen=True)
+class Poses:
+    """The distinct poses of the training sweeps, with the mean levels of each. Sound metal has a depth of 0."""
+
+    standoffs_mm: Floats
+    depths_mm: Floats
+    offsets_mm: Floats
+    """From the flaw to the probe's centre."""
+    levels_db: Floats
+    """(poses, tones)."""
+
+    @classmethod
+    def read(cls, stored: StoredPoses, tone_count: int) -> "Poses":
+        count = _whole(len(stored["levels_db"]), range(1, MAX_POSES + 1), "the number of poses")
+        return cls(
+            numbers(stored["standoffs_mm"], (count,), "standoffs_mm", 1e6),
+            numbers(stored["depths_mm"], (count,), "depths_mm", 1e6),
+            numbers(stored["offsets_mm"], (count,), "offsets_mm", 1e6),
+            numbers(stored["levels_db"], (count, tone_count), "levels_db", MAX_LEVEL_DB),
+        )
 
 
 @dataclass(frozen=True)

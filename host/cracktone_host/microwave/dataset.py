@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import SOUND, Sweeps
-from cracktone_edge.microwave.tables import DEPTH, MAX_CLASSES, STANDOFF
+from cracktone_edge.microwave.tables import DEPTH, MAX_CLASSES, OFFSET, STANDOFF
 from cracktone_edge.model import check_classes
 from cracktone_edge.units import hertz
 
@@ -58,6 +58,7 @@ class TrainingSet:
     """Rows with the same number are held out together."""
     depths_mm: Floats
     standoffs_mm: Floats
+    offsets_mm: Floats
     lifted_db: Floats
     """Sweeps taken with the probe lifted out of range. They have no class, and `take` keeps them all."""
 
@@ -73,7 +74,7 @@ class TrainingSet:
         return [round(frequency_hz) for frequency_hz in self.frequencies_hz.tolist()]
 
     def take(self, rows: Integers | Flags) -> "TrainingSet":
-        names = ("levels_db", "targets", "groups", "depths_mm", "standoffs_mm")
+        names = ("levels_db", "targets", "groups", "depths_mm", "standoffs_mm", "offsets_mm")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def at(self, columns: Sequence[int] | Integers) -> "TrainingSet":
@@ -174,7 +175,9 @@ def training_set(sweeps: Sweeps, sound_label: str | None = None) -> TrainingSet:
     levels_db = np.asarray(sweeps.levels_db, dtype=np.float64).round(6)
     sound = _sound_class(classes, targets, depths_mm, sound_label)
     grid_hz, groups = sweeps.frequencies_hz, np.arange(len(sweeps))
-    data = TrainingSet(grid_hz, levels_db, classes, sound, targets, groups, depths_mm, standoffs_mm, lifted_db)
+    offsets_mm = np.asarray(sweeps.columns.get(OFFSET, np.full(len(sweeps), np.nan)), dtype=np.float64)
+    poses_mm = depths_mm, standoffs_mm, offsets_mm
+    data = TrainingSet(grid_hz, levels_db, classes, sound, targets, groups, *poses_mm, lifted_db)
     # The last digits of a level are noise, so this order is as good as a shuffle.
     keys = np.rint(levels_db[:, evenly(levels_db.shape[1], 8)] * 1000).astype(np.int64)
     order = np.lexsort([*keys.T, keys.sum(axis=1) * 37 % 101, targets])
@@ -192,9 +195,7 @@ def _groups(sweeps: Sweeps, depths_mm: Floats) -> Integers:
     """If the sweeps name no groups, then exact copies form one, and so do flaws of one depth, stand-off and offset."""
     if sweeps.groups is not None:
         return np.asarray(np.unique(sweeps.groups, return_inverse=True)[1])
-    geometry = [
-        np.nan_to_num(sweeps.columns[name]) for name in (DEPTH, STANDOFF, "offset_mm") if name in sweeps.columns
-    ]
+    geometry = [np.nan_to_num(sweeps.columns[name]) for name in (DEPTH, STANDOFF, OFFSET) if name in sweeps.columns]
     firsts: dict[bytes, int] = {}
     originals = [firsts.setdefault(sweep.tobytes(), row) for row, sweep in enumerate(sweeps.levels_db)]
     alone = np.where(depths_mm > 0, -1, originals)

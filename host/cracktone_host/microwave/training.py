@@ -16,8 +16,10 @@ from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.model import MicrowaveModel
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.microwave.tables import (
+    MAX_POSES,
     MAX_TONES,
     StoredEstimator,
+    StoredPoses,
     StoredTables,
     centre_lines_db,
     closest_on,
@@ -263,7 +265,31 @@ def complete_tables(classifier: Classifier) -> StoredTables:
             knots_mm = np.unique(np.linspace(least_mm, most_mm, _CURVE_KNOTS).round(5))
             curve_db = np.column_stack([np.interp(knots_mm, curve.positions, tone) for tone in curve.levels_db.T])
             stored["sound"] |= {"standoffs_mm": knots_mm.tolist(), "curve_db": curve_db.round(3).tolist()}
+    if poses := _poses(data):
+        stored["poses"] = poses
     return stored | {"estimates": _fit_estimators(data)}
+
+
+def _poses(data: TrainingSet) -> StoredPoses | None:
+    """The mean levels at each distinct pose, or None unless the poses of both sound metal and flaws were recorded."""
+    of_flaw_mm = np.where(data.is_sound[:, None], 0.0, np.column_stack([data.depths_mm, data.offsets_mm]))
+    poses_mm = np.column_stack([data.standoffs_mm, of_flaw_mm]).round(4)
+    known = (np.abs(poses_mm) <= 1e6).all(axis=1) & (data.is_sound | (data.depths_mm > 0))
+    if not (known & data.is_sound).any() or not (known & ~data.is_sound).any():
+        return None
+    poses_mm, owners = np.unique(poses_mm[known], axis=0, return_inverse=True)
+    sums_db = np.column_stack([np.bincount(owners.ravel(), tone) for tone in data.levels_db[known].T])
+    levels_db = sums_db / np.bincount(owners.ravel())[:, None]
+    sound, flaws = np.flatnonzero(poses_mm[:, 1] == 0), np.flatnonzero(poses_mm[:, 1] > 0)
+    sound = sound[evenly(len(sound), max(MAX_POSES - len(flaws), MAX_POSES // 4))]
+    kept = np.concatenate([sound, flaws[evenly(len(flaws), MAX_POSES - len(sound))]])
+    standoffs_mm, depths_mm, offsets_mm = poses_mm[kept].T.tolist()
+    return StoredPoses(
+        standoffs_mm=standoffs_mm,
+        depths_mm=depths_mm,
+        offsets_mm=offsets_mm,
+        levels_db=levels_db[kept].round(3).tolist(),
+    )
 
 
 def _scatter_db(classifier: Classifier, sound: TrainingSet) -> float:
