@@ -53,6 +53,8 @@ def first_line_of(command, **where):
 )
 def test_the_examples_run(page, programs, tmp_path):
     text = page.read_text()
+    if "../shared/data" in text:
+        text = text.replace("../shared/data", str(shared("data")))
     path = os.pathsep.join([str(programs), os.environ["PATH"], os.path.dirname(real_micropython())])
     where = {"cwd": tmp_path, "env": os.environ | {"PATH": path}}
     if "ae download" in text:  # with the files there already, it checks their hashes and fetches nothing

@@ -36,10 +36,10 @@ np.savez(outputs, **found)
 def inputs(tmp_path_factory):
     rng = np.random.default_rng(1)
     probe = load_model("simulated-probe")
-    near_sound_db = probe.sound_levels_db(rng.uniform(0.3, 0.7, 20_000)) + rng.normal(0, 0.2, (20_000, 2))
-    extremes_db = [[np.nan, -5], [1e300, -1e300], [-3e6, 3e6]]
+    near_sound_db = probe.sound_levels_db(rng.uniform(0.3, 0.7, 20_000)) + rng.normal(0, 0.2, (20_000, 4))
+    extremes_db = [[np.nan, -5] * 2, [1e300, -1e300] * 2, [-3e6, 3e6] * 2]
     rows = {
-        "simulated-probe": np.concatenate([extremes_db, near_sound_db, rng.uniform(-30, 3, (20_000, 2))]),
+        "simulated-probe": np.concatenate([extremes_db, near_sound_db, rng.uniform(-30, 3, (20_000, 4))]),
         "simulated-plate": plate_waves.labelled_hits(200, seed=9)[0],
         "pencil-breaks": read_hits([shared("data/plb")]).waveforms_v,
     }

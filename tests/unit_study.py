@@ -67,7 +67,7 @@ class Builder:
         columns = {name: np.array([getattr(placement, name) for placement in rows]) for name in vars(rows[0])}
         return Sweeps(grid_hz, np.concatenate(levels_db), labels, groups, columns)
 
-    def own_model(self, tone_count=2):
+    def own_model(self, tone_count=None):
         from cracktone_host.microwave.training import Settings, train
 
         return train(self.sweeps(), Settings(tone_count, validate=False)).model
@@ -110,7 +110,7 @@ class Builder:
         )
 
 
-def own_path(unit, seed, tone_count=2):
+def own_path(unit, seed, tone_count=None):
     builder = Builder(unit, seed)
     return builder.field(builder.own_model(tone_count))
 

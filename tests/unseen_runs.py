@@ -34,8 +34,11 @@ def shares(model, clean, repeats=20):
         "Cracks called sound": sound[cracks & held],
         "Cracks 1 mm or deeper called sound": sound[cracks & held & (depth_mm >= 1)],
         "Sound plates not called sound": ~sound[plates & held],
+        "Cracks named crack": labels[cracks & held] == "crack",
         "Cracks called unknown": labels[cracks & held] == "unknown",
         "Cracks called sound at 0.75-2 mm stand-off": sound[cracks & (standoff_mm >= 0.75) & (standoff_mm <= 2)],
+        "Lifted plates called sound": sound[plates & (standoff_mm >= 0.9)],
+        "Lifted plates called crack": labels[plates & (standoff_mm >= 0.9)] == "crack",
         "Sound plates called sound at 1-2 mm stand-off": sound[plates & (standoff_mm >= 1) & (standoff_mm <= 2)],
         "Sound plates called sound at 2.5-6 mm stand-off": sound[plates & (standoff_mm >= 2.5)],
     }

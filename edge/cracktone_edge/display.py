@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cracktone_edge.job.inspection import Observer
-from cracktone_edge.job.watching import LASTING_S, HitWatch, ScanWatch, Vote
+from cracktone_edge.job.watching import HitWatch, ScanWatch, Vote
 from cracktone_edge.live import Update
-from cracktone_edge.microwave.model import MicrowaveModel
+from cracktone_edge.microwave.model import PROBE_LIFTED, MicrowaveModel
 from cracktone_edge.model import UNKNOWN
 from cracktone_edge.records import Readings
 
 HISTORY_SLOTS = 60
 _HOLD_S = 1.0  # a flaw or a doubt stays on show for this long, so that it is seen
+_LIFTED_READINGS = 5  # in a row, so that noise at the highest stand-off does not hide a flaw on show
 _TRACE_READINGS = 600
 _MIN_RATE_READINGS, _RATE_READINGS = 20, 200
 _MAX_TRAVEL_PER_READING_MM = 0.5  # a crack shows over 1.5 mm of travel, and needs three readings
@@ -42,8 +43,8 @@ class ScanDisplay(Observer):
         """Clear the verdict: nothing from before a break in the scan may stay on show."""
         self._vote = Vote(str(self.model.sound_class))
         self._times_s: deque[float] = deque(maxlen=_RATE_READINGS)
-        self._flaw_since_s = self._flaw_at_s = self._flaw_until_s = self._doubt_until_s = -math.inf
-        self.may_be_lifted = False
+        self._flaw_at_s = self._flaw_until_s = self._doubt_until_s = -math.inf
+        self.lifted, self._lifted_readings = False, 0
         self.label, self.reason, self._held_flaw = UNKNOWN, "", UNKNOWN
         self.depth_mm = self.depth_error_mm = self.standoff_mm = math.nan
 
@@ -57,23 +58,28 @@ class ScanDisplay(Observer):
             return
         off_sound_db = self.model.off_sound_db(readings.inputs).tolist()
         columns = (readings.ids.tolist(), readings.times_s.tolist(), off_sound_db, readings.inputs.tolist())
+        nearly_lifted = self.model.nearly_lifted(readings.inputs).tolist()
         for row, (number, time_s, off_db, levels_db) in enumerate(zip(*columns, strict=True)):
             label, _, reason, estimates = readings.verdicts[row]
+            if reason == PROBE_LIFTED:
+                self._lifted_readings += 1
+            elif self.lifted and nearly_lifted[row] and label != self.model.sound_class:  # still on its way down
+                label, reason = UNKNOWN, PROBE_LIFTED
+            else:
+                self._lifted_readings = 0
+            self.lifted = self._lifted_readings >= _LIFTED_READINGS
+            if self.lifted:
+                self._flaw_until_s = -math.inf
             self.label = self.smoothed(label, time_s)
             self.reason = reason or ("" if self.label == self.model.sound_class else self.reason)
             self.standoff_mm = math.nan if label == UNKNOWN else estimates.get("standoff_mm", math.nan)
             on_the_same_flaw = time_s - self._flaw_at_s <= _HOLD_S / 4
             if label not in (UNKNOWN, self.model.sound_class):
-                if not on_the_same_flaw:
-                    self._flaw_since_s = time_s
                 depth_mm = estimates.get("depth_mm", math.nan)
                 # The greatest depth stays on show, because a probe beside a crack reads it too shallow.
                 if not on_the_same_flaw or not depth_mm <= self.depth_mm:
                     self.depth_mm, self.depth_error_mm = depth_mm, estimates.get("depth_error_mm", math.nan)
                 self._flaw_at_s = time_s
-            self.may_be_lifted = on_the_same_flaw and self._flaw_at_s - self._flaw_since_s >= LASTING_S
-            if self.may_be_lifted:  # the estimate assumes a seated probe, so it would give false comfort
-                self.standoff_mm = math.nan
             self.trace.append(TracePoint(number, label, off_db, levels_db, not self._times_s))
             self._times_s.append(time_s)
         self._measure_speed(self._times_s)

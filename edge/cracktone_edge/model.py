@@ -103,6 +103,7 @@ class Figures(TypedDict, total=False):
     validation: Validation | None
     detection: Detection | None
     by_tone_count: list[ToneCountFigures]
+    guarded: ToneCountFigures
     svm: dict[str, float]
     whole_sweep_accuracy: float | None
     class_hits: list[int]

@@ -71,9 +71,9 @@ def run_demo(folder: Path, say: Say) -> dict[str, object]:
 
 
 def _train_microwave(folder: Path, say: Say) -> None:
-    sweeps = Sweeps(*handheld_sweeps(cracked=150, repeats=3, lifted=20))
+    sweeps = Sweeps(*handheld_sweeps(cracked=150, repeats=3))
     write_sweep_table(folder / "sweeps.csv", sweeps)
-    say(f"Training a two-tone detector on {len(sweeps)} sweeps of a hand-held probe (sweeps.csv)")
+    say(f"Training a crack detector on {len(sweeps)} sweeps of a hand-held probe (sweeps.csv)")
     training.train(sweeps, provenance={"data": ["sweeps.csv"], "simulated": True}).save(folder / "microwave")
     document = load_model(folder / "microwave").document
     write_file(folder / "microwave.h", c_source(document))

@@ -80,7 +80,7 @@ class ToneClassifier(_Classifier):
 
     Args:
         frequencies_hz: The frequency of each column, rising. Without them the model cannot be saved.
-        n_tones: How many tones to choose, from 1 to 5.
+        n_tones: Choose exactly this many tones, from 1 to 5, and no guard. By default, two tones and two guard tones.
         band_hz: Choose the tones between these two frequencies.
         sound_label: The value of `y` for sound metal, if that is not "sound" or a plain synonym.
         noise_db: The standard deviation of the instrument's noise on each level.
@@ -89,7 +89,7 @@ class ToneClassifier(_Classifier):
         allow_unknown: With False, `predict` always gives the nearest class.
 
     Attributes:
-        tones_hz_: The chosen tones.
+        tones_hz_: The chosen tones, guard tones included.
         classes_: The values of `y`.
         unknown_label_: "unknown" if those are text, and otherwise -1 (or one less than a negative class).
     """
@@ -98,7 +98,7 @@ class ToneClassifier(_Classifier):
         self,
         frequencies_hz: ArrayLike | None = None,
         *,
-        n_tones: int = 2,
+        n_tones: int | None = None,
         band_hz: tuple[float, float] | None = None,
         sound_label: object = None,
         noise_db: float = 0.05,
@@ -118,14 +118,15 @@ class ToneClassifier(_Classifier):
         depth_mm: ArrayLike | None = None,
         standoff_mm: ArrayLike | None = None,
         lifted: ArrayLike | None = None,
+        offset_mm: ArrayLike | None = None,
     ) -> Self:
         """Train on labelled sweeps.
 
-        `groups` names each sweep's specimen, which validation then holds out whole. The last three arguments have a
+        `groups` names each sweep's specimen, which validation then holds out whole. The last four arguments have a
         value for each sweep, as the columns of a sweep table do. The model is safer with them.
         """
-        levels_db, labels = self._labelled(X, y, fewest_columns=self.n_tones)
-        given = {"depth_mm": depth_mm, "standoff_mm": standoff_mm, "lifted": lifted}
+        levels_db, labels = self._labelled(X, y, fewest_columns=self.n_tones or 2)
+        given = {"depth_mm": depth_mm, "standoff_mm": standoff_mm, "lifted": lifted, "offset_mm": offset_mm}
         columns = {name: values for name, values in given.items() if values is not None}
         self.model_ = train(
             Sweeps(self._readings(levels_db).frequencies_hz, levels_db, labels, groups, columns),

@@ -29,7 +29,7 @@ C_ROWS = 1000
 OURS_C = '#include "model.h"\nint verdict(const int32_t *levels) { return cracktone_mw_classify(levels); }\n'
 PEER_C = "\nint verdict(double *levels) { return score(levels) > 0; }\n"
 MAIN_C = """#include <stdint.h>
-static {kind} rows[][2] = {{ {rows} }};
+static {kind} rows[][{tones}] = {{ {rows} }};
 int verdict({kind} *);
 volatile int sink;
 int main(void) {{ for (unsigned i = 0; i < sizeof rows / sizeof *rows; i++) sink = verdict(rows[i]); return 0; }}
@@ -85,7 +85,8 @@ def instructions(folder, source, kind, rows):
         return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
 
     (folder / "verdict.c").write_text(source)
-    (folder / "main.c").write_text(MAIN_C.format(kind=kind, rows=", ".join(f"{{{x}, {y}}}" for x, y in rows.tolist())))
+    listed = ", ".join(f"{{{', '.join(map(str, row))}}}" for row in rows.tolist())
+    (folder / "main.c").write_text(MAIN_C.format(kind=kind, tones=rows.shape[1], rows=listed))
     output("gcc", "-O2", "-fno-asynchronous-unwind-tables", "-c", "verdict.c")
     output("gcc", "-O2", "main.c", "verdict.o", "-lm", "-o", "main")
     output("valgrind", "--tool=callgrind", "--toggle-collect=verdict", "--callgrind-out-file=counts", "./main")

@@ -35,6 +35,7 @@ def run():
     ours = train(handheld, Settings(validate=False)).model
     others = {
         "from labels alone": train(replace(handheld, groups=None, columns={}), Settings(validate=False)).model,
+        "two tones": train(handheld, Settings(2, validate=False)).model,
         "three tones": train(handheld, Settings(3, validate=False)).model,
         "the shipped model": load_model(Path(cracktone_models.__file__).with_name("simulated-probe")),
         "the paper's recipe": recipe.train(handheld).model,

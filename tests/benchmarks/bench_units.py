@@ -24,8 +24,8 @@ def own(seed):
     return own_path(Unit.from_seed(seed), seed)
 
 
-def own_three_tones(seed):
-    return own_path(Unit.from_seed(seed), seed, tone_count=3)
+def own_two_tones(seed):
+    return own_path(Unit.from_seed(seed), seed, tone_count=2)
 
 
 def shipped(seed):
@@ -36,7 +36,7 @@ def run():
     for path, name, count in (
         (ideal, "An ideal unit, its own sweeps", IDEAL_RUNS),
         (own, "Units, their own sweeps", UNITS),
-        (own_three_tones, "Units, their own sweeps, three tones", UNITS),
+        (own_two_tones, "Units, their own sweeps, two tones and no guard", UNITS),
         (shipped, "Units, the ideal unit's model", UNITS),
     ):
         passed = [field for field in parallel_map(path, range(count), name) if not field.refusal]

@@ -81,7 +81,7 @@ def test_the_usual_path_from_the_command_line(tmp_path):
     with Simulator(unit=3) as simulator:
         port = ("--port", simulator.port)
         cracktone("board", "sweep", *port, "-o", table)
-        cracktone("mw", "train", table, "-o", model, "--tones", 3)
+        cracktone("mw", "train", table, "-o", model)
         cracktone("model", "install", model)
         cracktone("board", "calibrate", *port)
         rows = csv.DictReader(cracktone("scan", *port, "--count", 400).stdout.splitlines())

@@ -82,7 +82,9 @@ class Calibrator:
         )
         verification = calibration.verify(self._model)
         remedy = verification.remedy or "train on this unit's own sweeps (`cracktone board sweep`)"
-        advice = f"If the probe was placed as asked, {remedy}. If you already have, train again with `--tones 3`."
+        advice = f"If the probe was placed as asked, {remedy}."
+        if not self._model.guard_tones_hz:
+            advice += " This model has no guard tones; training without `--tones` adds them."
         earlier, others = storage.split(self._stored(), self._model)
         # A failure withdraws the earlier calibration only if that one would let this model give verdicts.
         if not verification.passed and not (earlier and earlier.verify(self._model).passed):

@@ -3,17 +3,19 @@
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from operator import mul, sub
+from typing import Any
 
 import numpy as np
 
 from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_edge.microwave.fixed_point import to_mdb
-from cracktone_edge.microwave.tables import MAX_DEGREE, MicrowaveTables, Numbers, horner, terms
+from cracktone_edge.microwave.tables import MAX_DEGREE, Boxes, MicrowaveTables, Numbers, horner, terms
 from cracktone_edge.model import UNKNOWN
 
 # Small enough for the working arrays to stay in the processor's cache.
 _BLOCK_ROWS = 16384
 _FEW_ROWS = 256
+_EXTENT_ROOM_DB = 0.01  # stored axes are rounded, so they are not quite at right angles
 
 
 class Reason(IntEnum):
@@ -23,6 +25,8 @@ class Reason(IntEnum):
     NOT_FINITE = 1
     OUT_OF_RANGE = 2
     UNLIKE_SOUND = 3
+    LIFTED = 4
+    UNLIKE_FLAW = 5
 
 
 def decide(tables: MicrowaveTables, levels_db: Floats) -> tuple[Integers, Integers]:
@@ -44,12 +48,22 @@ def decide(tables: MicrowaveTables, levels_db: Floats) -> tuple[Integers, Intege
             )
         offsets = levels - centre
         nearest[rows] = _vote(tables, offsets)
-        voted_sound = np.flatnonzero(in_range & (nearest[rows] == tables.sound))
-        if len(voted_sound) > _FEW_ROWS:
-            voted_sound = voted_sound[~_well_inside(tables, offsets.take(voted_sound, axis=1))]
-        if len(voted_sound):
-            reasons[rows][voted_sound[~_in_a_box(tables, offsets.take(voted_sound, axis=1))]] = Reason.UNLIKE_SOUND
+        voted_sound = nearest[rows] == tables.sound
+        if guard := tables.guard:
+            seated = ((levels >= guard.seated_low[:, None]) & (levels <= guard.seated_high[:, None])).all(axis=0)
+            reasons[rows][in_range & ~seated] = Reason.LIFTED
+            in_range &= seated
+            reasons[rows][_outside(tables, guard.flaw_boxes, offsets, in_range & ~voted_sound)] = Reason.UNLIKE_FLAW
+        reasons[rows][_outside(tables, tables.sound_boxes, offsets, in_range & voted_sound)] = Reason.UNLIKE_SOUND
     return nearest, reasons
+
+
+def _outside(tables: MicrowaveTables, boxes: Boxes, offsets: Numbers, tested: Flags) -> Integers:
+    """The indices of the tested readings that are in none of the boxes."""
+    rows = np.flatnonzero(tested)
+    if len(rows) > _FEW_ROWS:
+        rows = rows[~_well_inside(tables, boxes, offsets.take(rows, axis=1))]
+    return rows[~_in_a_box(boxes, offsets.take(rows, axis=1))] if len(rows) else rows
 
 
 def _vote(tables: MicrowaveTables, offsets: Numbers) -> Integers | Flags:
@@ -60,7 +74,7 @@ def _vote(tables: MicrowaveTables, offsets: Numbers) -> Integers | Flags:
         product += total
         return product
 
-    wins = [horner(row, tables.tone_count, tables.degree, add_product) > 0 for row in tables.boundaries]
+    wins = [horner(row, tables, add_product) > 0 for row in tables.boundaries]
     if len(wins) == 1:
         return np.asarray(~wins[0])
     votes = np.zeros((tables.class_count, offsets.shape[1]), dtype=np.uint8)
@@ -70,20 +84,20 @@ def _vote(tables: MicrowaveTables, offsets: Numbers) -> Integers | Flags:
     return np.asarray(votes.argmax(axis=0))
 
 
-def _in_a_box(tables: MicrowaveTables, offsets: Numbers) -> Flags:
-    along = tables.axes.reshape(-1, tables.tone_count) @ offsets
-    between = (along >= tables.floors.reshape(-1, 1)) & (along <= tables.ceilings.reshape(-1, 1))
-    return np.asarray(between.reshape(*tables.floors.shape, -1).all(axis=1).any(axis=0))
+def _in_a_box(boxes: Boxes, offsets: Numbers) -> Flags:
+    along = boxes.axes.reshape(-1, len(offsets)) @ offsets
+    between = (along >= boxes.floors.reshape(-1, 1)) & (along <= boxes.ceilings.reshape(-1, 1))
+    return np.asarray(between.reshape(*boxes.floors.shape, -1).all(axis=1).any(axis=0))
 
 
-def _well_inside(tables: MicrowaveTables, offsets: Numbers) -> Flags:
+def _well_inside(tables: MicrowaveTables, boxes: Boxes, offsets: Numbers) -> Flags:
     """Rows that are inside a box by more than float32's rounding. This is quicker than the exact test."""
-    reach = np.abs(tables.axes) @ (tables.high - tables.low)
-    half_widths = tables.half_widths - 1e-6 * (reach + np.abs(tables.floors))
+    reach = np.abs(boxes.axes) @ (tables.high - tables.low)
+    half_widths = boxes.half_widths - 1e-6 * (reach + np.abs(boxes.floors))
     if half_widths.min() <= 0:
         return np.zeros(offsets.shape[1], dtype=bool)
-    middles = (tables.ceilings + tables.floors) / 2
-    sides = np.dstack([tables.axes, -middles]) / half_widths[..., None]
+    middles = (boxes.ceilings + boxes.floors) / 2
+    sides = np.dstack([boxes.axes, -middles]) / half_widths[..., None]
     points = np.ones((tables.tone_count + 1, offsets.shape[1]), dtype=np.float32)
     points[:-1] = offsets
     distances = sides.astype(np.float32).swapaxes(0, 1) @ points
@@ -99,23 +113,29 @@ Evaluator = Callable[[Sequence[float]], str]
 
 def evaluator(tables: MicrowaveTables, classes: Sequence[str]) -> Evaluator:
     """For one reading, a single numpy call would take longer than all of the arithmetic does in plain Python."""
-    usual = tables.tone_count == 2 and tables.class_count == 2
-    return (_two_tones_two_classes if usual else _any_shape)(tables, classes)
+    shape = (tables.class_count, len(tables.svm_tones), tables.tone_count, tables.guard is not None)
+    usual = {(2, 2, 2, False): _two_tones_two_classes, (2, 2, 4, True): _two_guards_two_classes}
+    return usual.get(shape, _any_shape)(tables, classes)
+
+
+def _as_a_cubic(tables: MicrowaveTables) -> list[float]:
+    return [*tables.boundaries[0].tolist(), *[0.0] * (len(terms(2, MAX_DEGREE)) - tables.boundaries.shape[1])]
+
+
+def _accepted(tables: MicrowaveTables) -> tuple[Numbers, Numbers]:
+    """The lowest and highest level at each tone that is neither out of range nor lifted."""
+    if guard := tables.guard:
+        return np.maximum(tables.low, guard.seated_low), np.minimum(tables.high, guard.seated_high)
+    return tables.low, tables.high
 
 
 def _two_tones_two_classes(tables: MicrowaveTables, classes: Sequence[str]) -> Evaluator:
     (low_x, low_y), (high_x, high_y) = tables.low.tolist(), tables.high.tolist()
     centre_x, centre_y = tables.centre.tolist()
-    padding = [0.0] * (len(terms(2, MAX_DEGREE)) - tables.boundaries.shape[1])
-    c, cx, cy, cxx, cxy, cyy, cxxx, cxxy, cxyy, cyyy = tables.boundaries[0].tolist() + padding
+    c, cx, cy, cxx, cxy, cyy, cxxx, cxxy, cxyy, cyyy = _as_a_cubic(tables)
     first, second = classes
     sound = classes[tables.sound] if tables.sound >= 0 else None
-    boxes = [
-        (floors[0], *axes[0], ceilings[0], floors[1], *axes[1], ceilings[1])
-        for axes, floors, ceilings in zip(
-            tables.axes.tolist(), tables.floors.tolist(), tables.ceilings.tolist(), strict=True
-        )
-    ]
+    boxes = [(*thin[:2], *thin[2], *long[:2], *long[2]) for thin, long in tables.sound_boxes.sides()]
 
     def label_of(row: Sequence[float]) -> str:
         x, y = row
@@ -127,7 +147,7 @@ def _two_tones_two_classes(tables: MicrowaveTables, classes: Sequence[str]) -> E
         label = first if score > 0.0 else second
         if label is not sound:
             return label
-        for floor, ax, ay, ceiling, start, bx, by, end in boxes:
+        for floor, ceiling, ax, ay, start, end, bx, by in boxes:
             if floor <= ax * x + ay * y <= ceiling and start <= bx * x + by * y <= end:
                 return label
         return UNKNOWN
@@ -135,15 +155,51 @@ def _two_tones_two_classes(tables: MicrowaveTables, classes: Sequence[str]) -> E
     return label_of
 
 
+def _two_guards_two_classes(tables: MicrowaveTables, classes: Sequence[str]) -> Evaluator:
+    """x and y are the SVM's tones, and u and v the guard tones."""
+    assert tables.guard
+    order = [*tables.svm_tones, *(tone for tone in range(4) if tone not in tables.svm_tones)]
+    at_x, at_y, at_u, at_v = order
+    (low_x, low_y, low_u, low_v), (high_x, high_y, high_u, high_v) = (end[order].tolist() for end in _accepted(tables))
+    centre_x, centre_y, centre_u, centre_v = tables.centre[order].tolist()
+    c, cx, cy, cxx, cxy, cyy, cxxx, cxxy, cxyy, cyyy = _as_a_cubic(tables)
+
+    def with_region(index: int) -> tuple[str, list[tuple[Any, ...]]]:
+        boxes = tables.sound_boxes if index == tables.sound or not tables.guard else tables.guard.flaw_boxes
+        # One comparison with a box's extent in x rejects most boxes, and is quicker than any side's sum.
+        reaches_x = (boxes.half_widths * np.abs(boxes.axes[:, :, at_x])).sum(axis=1) + _EXTENT_ROOM_DB
+        extents_x = (boxes.offsets[:, at_x, None] + reaches_x[:, None] * [-1, 1]).tolist()
+        sides = [[(*side[:2], *(side[2][tone] for tone in order)) for side in box] for box in boxes.sides()]
+        return classes[index], [(*extent, box) for extent, box in zip(extents_x, sides, strict=True)]
+
+    first, second = with_region(0), with_region(1)
+
+    def label_of(row: Sequence[float]) -> str:
+        _, _, _, _ = row
+        x, y, u, v = row[at_x], row[at_y], row[at_u], row[at_v]
+        if not (low_x <= x <= high_x) & (low_y <= y <= high_y) & (low_u <= u <= high_u) & (low_v <= v <= high_v):
+            return UNKNOWN
+        x, y, u, v = float(x) - centre_x, float(y) - centre_y, float(u) - centre_u, float(v) - centre_v
+        score = c + x * (cx + x * (cxx + x * cxxx + y * cxxy) + y * (cxy + y * cxyy)) + y * (cy + y * (cyy + y * cyyy))
+        label, boxes = first if score > 0.0 else second
+        for least_x, most_x, box in boxes:
+            if least_x <= x <= most_x:
+                for floor, ceiling, ax, ay, au, av in box:
+                    if not floor <= ax * x + ay * y + au * u + av * v <= ceiling:
+                        break
+                else:
+                    return label
+        return UNKNOWN
+
+    return label_of
+
+
 def _any_shape(tables: MicrowaveTables, classes: Sequence[str]) -> Evaluator:
-    low, high, centre = tables.low.tolist(), tables.high.tolist(), tables.centre.tolist()
-    places = terms(tables.tone_count, tables.degree)
-    growth = [(places[term[:-1]], term[-1]) for term in places if term]
+    (low, high), centre = (end.tolist() for end in _accepted(tables)), tables.centre.tolist()
+    places = terms(len(tables.svm_tones), tables.degree)
+    growth = [(places[term[:-1]], tables.svm_tones[term[-1]]) for term in places if term]
     contests = list(zip(tables.pairs, tables.boundaries.tolist(), strict=True))
-    boxes = [
-        list(zip(*box, strict=True))
-        for box in zip(tables.floors.tolist(), tables.axes.tolist(), tables.ceilings.tolist(), strict=True)
-    ]
+    sound_boxes, flaw_boxes = tables.sound_boxes.sides(), tables.guard.flaw_boxes.sides() if tables.guard else None
 
     def label_of(row: Sequence[float]) -> str:
         in_range = [least <= level <= most for least, level, most in zip(low, row, high, strict=True)]
@@ -157,10 +213,11 @@ def _any_shape(tables: MicrowaveTables, classes: Sequence[str]) -> Evaluator:
         for (first, second), coefficients in contests:
             votes[first if sum(map(mul, coefficients, monomials)) > 0.0 else second] += 1
         nearest = votes.index(max(votes))
-        if nearest != tables.sound:
+        boxes = sound_boxes if nearest == tables.sound else flaw_boxes
+        if boxes is None:
             return classes[nearest]
         for box in boxes:
-            for floor, axis, ceiling in box:
+            for floor, ceiling, axis in box:
                 if not floor <= sum(map(mul, axis, offsets)) <= ceiling:
                     break
             else:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cracktone_edge.arrays import Floats, Integers, Texts
+from cracktone_edge.arrays import Flags, Floats, Integers, Texts
 from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.decision import Evaluator, Reason, decide, evaluator
 from cracktone_edge.microwave.fixed_point import quantised
@@ -37,7 +37,9 @@ if TYPE_CHECKING:
 NOT_FINITE = "a level is not a finite number"
 OUT_OF_RANGE = "a level is outside the trained range"
 UNLIKE_SOUND = "unlike any sound reading in training"
-_REASONS = np.array(["", NOT_FINITE, OUT_OF_RANGE, UNLIKE_SOUND])
+PROBE_LIFTED = "the probe is lifted"
+UNLIKE_FLAW = "unlike any flaw in training"
+_REASONS = np.array(["", NOT_FINITE, OUT_OF_RANGE, UNLIKE_SOUND, PROBE_LIFTED, UNLIKE_FLAW])
 GRAPH_OUTPUTS = ("nearest_index", "reason")
 _BLOCK_ROWS = 4096
 # Each estimator's key in the tables, the estimate that it gives, and whether it is for sound readings or for flaws.
@@ -53,13 +55,18 @@ def build(document: ModelDocument, engine: str = "table", graph: bytes | None = 
 
 
 class MicrowaveModel(Model):
-    """Judges levels in dB at `tones_hz`. A level outside `low_db` to `high_db` makes a reading `unknown`."""
+    """Judges levels in dB at `tones_hz`. A level outside `low_db` to `high_db` makes a reading `unknown`.
+
+    The SVM reads `svm_tones_hz`. The rest are `guard_tones_hz`, which can only withhold its verdict, and help to size.
+    """
 
     def __init__(self, document: ModelDocument, engine: str = "table", graph: bytes | None = None) -> None:
         super().__init__(document)
         stored = cast(StoredTables, document["tables"])
         self.tones_hz = read_tones_hz(document)
         self.tables = tables_of(document)
+        self.svm_tones_hz = tuple(self.tones_hz[tone] for tone in self.tables.svm_tones)
+        self.guard_tones_hz = tuple(tone_hz for tone_hz in self.tones_hz if tone_hz not in self.svm_tones_hz)
         self.low_db: Floats = self.tables.low
         self.high_db: Floats = self.tables.high
         self.sound_class = self.classes[self.tables.sound] if self.tables.sound >= 0 else None
@@ -165,7 +172,19 @@ class MicrowaveModel(Model):
     @cached_property
     def sound_tolerance_db(self) -> float:
         """How far a reading may typically be from the sound curve and still be called `sound`."""
-        return np.nan if self.sound_class is None else float(np.median(self.tables.half_widths[:, 0]))
+        return np.nan if self.sound_class is None else float(np.median(self.tables.sound_boxes.half_widths[:, 0]))
+
+    def nearly_lifted(self, batch: ArrayLike) -> Flags:
+        """Which rows are at or past the far end of the sound curve, by the lift tone. None are, without guard tones."""
+        levels_db = self._levels_db(batch)
+        return np.asarray((levels_db < self._nearly_lifted_db).any(axis=1))
+
+    @cached_property
+    def _nearly_lifted_db(self) -> Floats:
+        if not (guard := self.tables.guard):
+            return np.full(len(self.tones_hz), -np.inf)
+        lowest_db = self.sound_centre_lines_db.min(axis=(0, 1)) + self.sound_scatter_db
+        return np.where(guard.seated_low > self.low_db, lowest_db, -np.inf)
 
     def off_sound_db(self, batch: ArrayLike) -> Floats:
         """The distance in dB of each row from the sound curve. On sound metal, it grows as the instrument drifts."""
@@ -181,18 +200,26 @@ class VerdictMap(NamedTuple):
 
 
 def verdict_map(model: MicrowaveModel, size: int = 160, extent_db: Floats | None = None) -> VerdictMap | None:
-    """The verdicts on a square grid of the first two tones' levels, for drawing; None if the model has one tone.
+    """The verdicts on a square grid of the SVM's first two tones' levels, for drawing; None if it has one tone.
 
     The grid covers `extent_db` (lows, highs), or the model's range. Other tones are set to their levels on sound metal.
+    Flaws are drawn wherever the SVM names them, because a guard's flaw region does not lie in this plane.
     """
-    if len(model.tones_hz) < 2:
+    shown = list(model.tables.svm_tones[:2])
+    if len(shown) < 2:
         return None
     low_db, high_db = (model.low_db, model.high_db) if extent_db is None else extent_db
-    x_db, y_db = np.linspace(low_db[:2], high_db[:2], size).T
+    x_db, y_db = np.linspace(low_db[shown], high_db[shown], size).T
     levels_db = np.tile(model.tables.centre, (size * size, 1))
-    levels_db[:, :2] = np.stack(np.meshgrid(x_db, y_db), axis=-1).reshape(-1, 2)
+    levels_db[:, shown] = np.stack(np.meshgrid(x_db, y_db), axis=-1).reshape(-1, 2)
     if len(model.tones_hz) > 2 and model.sound_class is not None:
-        # Scaling the other tones down makes the closest point depend on the first two alone.
-        shrink = np.where(np.arange(len(model.tones_hz)) < 2, 1, 1e-6)
-        levels_db[:, 2:] = (closest_on(model.sound_centre_lines_db * shrink, levels_db * shrink) / shrink)[:, 2:]
-    return VerdictMap(x_db, y_db, model.predict(levels_db).reshape(size, size))
+        # Scaling the other tones down makes the closest point depend on the two shown alone.
+        is_shown = np.isin(np.arange(len(model.tones_hz)), shown)
+        shrink = np.where(is_shown, 1, 1e-6)
+        on_curve_db = closest_on(model.sound_centre_lines_db * shrink, levels_db * shrink) / shrink
+        levels_db = np.where(is_shown, levels_db, on_curve_db)
+    labels = model.predict(levels_db)
+    if model.guard_tones_hz:
+        nearest = model.judge(levels_db).nearest
+        labels = np.where(nearest == model.sound_class, labels, nearest)
+    return VerdictMap(x_db, y_db, labels.reshape(size, size))

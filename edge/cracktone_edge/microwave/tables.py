@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
 from cracktone_edge.model import ModelDocument
+from cracktone_edge.typed_json import checked
 
 MAX_TONES = 5
 MAX_DEGREE = 3
@@ -53,6 +54,19 @@ class StoredEstimator(TypedDict):
     mean_error_mm: float
 
 
+class StoredBoxes(TypedDict):
+    centres_db: list[list[float]]
+    axes: list[list[list[float]]]
+    half_widths_db: list[list[float]]
+
+
+class StoredGuard(TypedDict):
+    svm_tones: list[int]
+    seated_low_db: list[float]
+    seated_high_db: list[float]
+    flaws: StoredBoxes
+
+
 class StoredPoses(TypedDict):
     standoffs_mm: list[float]
     depths_mm: list[float]
@@ -69,7 +83,54 @@ class StoredTables(TypedDict):
     boundaries: list[list[float]]
     sound: StoredSound | None
     estimates: dict[str, StoredEstimator]
+    guard: NotRequired[StoredGuard]
     poses: NotRequired[StoredPoses]
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """A region of levels. A reading is in a box when `floors <= axes @ offsets <= ceilings`."""
+
+    axes: Numbers
+    """(boxes, tones, tones)."""
+    floors: Numbers
+    ceilings: Numbers
+
+    @classmethod
+    def read(cls, stored: StoredBoxes | StoredSound | None, centre_db: Floats) -> "Boxes":
+        least_count = int(stored is not None)
+        stored = stored or StoredBoxes(centres_db=[], axes=[], half_widths_db=[])
+        shape = (_whole(len(stored["axes"]), range(least_count, MAX_BOXES + 1), "the number of boxes"), len(centre_db))
+        axes = numbers(stored["axes"], (*shape, len(centre_db)), "axes", 1)
+        offsets = numbers(stored["centres_db"], shape, "centres_db", MAX_LEVEL_DB) - centre_db
+        middles = np.einsum("bat,bt->ba", axes, offsets)
+        half_widths = np.abs(numbers(stored["half_widths_db"], shape, "half_widths_db", 4 * MAX_LEVEL_DB))
+        return cls(axes, middles - half_widths, middles + half_widths)
+
+    @property
+    def half_widths(self) -> Floats:
+        return np.asarray((self.ceilings - self.floors) / 2)
+
+    @property
+    def offsets(self) -> Floats:
+        """(boxes, tones): the centre of each box."""
+        return np.asarray(np.einsum("bat,ba->bt", self.axes, self.floors + self.half_widths))
+
+    def sides(self) -> list[list[tuple[Any, Any, list[Any]]]]:
+        """For each box, the (floor, ceiling, axis) of each pair of sides, as plain Python numbers."""
+        boxes = zip(self.floors.tolist(), self.ceilings.tolist(), self.axes.tolist(), strict=True)
+        return [list(zip(*box, strict=True)) for box in boxes]
+
+
+@dataclass(frozen=True)
+class Guard:
+    """The tests that guard tones allow. Each can only turn the SVM's verdict into `unknown`."""
+
+    seated_low: Numbers
+    seated_high: Numbers
+    """The levels that a seated probe can give at each tone. Outside them, the probe is lifted."""
+    flaw_boxes: Boxes
+    """A flaw is named only inside one of these."""
 
 
 @dataclass(frozen=True)
@@ -83,30 +144,21 @@ class MicrowaveTables:
     low: Numbers
     high: Numbers
     centre: Numbers
+    svm_tones: tuple[int, ...]
+    """The indices of the tones that the polynomials take. Any others are guard tones."""
     degree: int
     boundaries: Numbers
     """(pairs of classes, terms): a polynomial in the offsets. Above zero it votes for the first class of its pair."""
     sound: int
     """The index of the sound class, which is given only inside a box; -1 if there is none."""
-    axes: Numbers
-    """(boxes, tones, tones). A reading is in a box when `floors <= axes @ offsets <= ceilings`."""
-    floors: Numbers
-    ceilings: Numbers
+    sound_boxes: Boxes
+    guard: Guard | None
     shifts: tuple[int, ...] | None = None
     """For integer tables: the right shift that follows a multiplication by each tone's offset."""
 
     @property
     def tone_count(self) -> int:
         return len(self.low)
-
-    @property
-    def half_widths(self) -> Floats:
-        return np.asarray((self.ceilings - self.floors) / 2)
-
-    @property
-    def box_offsets(self) -> Floats:
-        """(boxes, tones): the centre of each box."""
-        return np.asarray(np.einsum("bat,ba->bt", self.axes, self.floors + self.half_widths))
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
@@ -147,23 +199,32 @@ def read_tables(stored: StoredTables, tone_count: int, class_count: int) -> Micr
         raise InputError("damaged tables: a tone has an empty range of levels")
     centre = (low + high) / 2
     degree = _whole(stored["degree"], range(1, MAX_DEGREE + 1), "the degree")
-    shape = (class_count * (class_count - 1) // 2, len(terms(tone_count, degree)))
-    sound = stored["sound"] or cast(StoredSound, {"centres_db": [], "axes": [], "half_widths_db": []})
-    boxes = (_whole(len(sound["axes"]), range(bool(stored["sound"]), MAX_BOXES + 1), "the number of boxes"), tone_count)
-    axes = numbers(sound["axes"], (*boxes, tone_count), "axes", 1)
-    middles = np.einsum("bat,bt->ba", axes, numbers(sound["centres_db"], boxes, "centres_db", MAX_LEVEL_DB) - centre)
-    half_widths = np.abs(numbers(sound["half_widths_db"], boxes, "half_widths_db", 4 * MAX_LEVEL_DB))
+    sound, guard = stored["sound"] or None, stored.get("guard")
+    svm_tones = tuple(range(tone_count))
+    if guard is not None:
+        svm_tones = tuple(_whole(tone, range(tone_count), "each of the SVM's tones") for tone in guard["svm_tones"])
+        if sound is None or not svm_tones or any(first >= second for first, second in pairwise(svm_tones)):
+            raise InputError("damaged tables: a guard needs a sound class, and the SVM's tones in rising order")
+    shape = (class_count * (class_count - 1) // 2, len(terms(len(svm_tones), degree)))
     return MicrowaveTables(
         class_count=class_count,
         low=low,
         high=high,
         centre=centre,
+        svm_tones=svm_tones,
         degree=degree,
         boundaries=numbers(stored["boundaries"], shape, "boundaries"),
-        sound=_whole(sound["class"], range(class_count), "the sound class") if stored["sound"] else -1,
-        axes=axes,
-        floors=middles - half_widths,
-        ceilings=middles + half_widths,
+        sound=_whole(sound["class"], range(class_count), "the sound class") if sound else -1,
+        sound_boxes=Boxes.read(sound, centre),
+        guard=None if guard is None else _read_guard(guard, centre),
+    )
+
+
+def _read_guard(stored: StoredGuard, centre_db: Floats) -> Guard:
+    return Guard(
+        numbers(stored["seated_low_db"], centre_db.shape, "seated_low_db", MAX_LEVEL_DB),
+        numbers(stored["seated_high_db"], centre_db.shape, "seated_high_db", MAX_LEVEL_DB),
+        Boxes.read(checked(stored["flaws"], StoredBoxes), centre_db),
     )
 
 
@@ -178,26 +239,26 @@ def terms(tone_count: int, degree: int) -> dict[tuple[int, ...], int]:
 
 
 def horner(
-    coefficients: Sequence[Value], tone_count: int, degree: int, add_product: Callable[[Value, int, Value], Value]
+    coefficients: Sequence[Value], tables: MicrowaveTables, add_product: Callable[[Value, int, Value], Value]
 ) -> Value:
     """Horner's rule in any arithmetic, where `add_product(total, tone, factor)` is total + level[tone] * factor.
 
     The engines and the exports all take their order of operations from here, so that they round alike.
     """
-    places = terms(tone_count, degree)
+    places = terms(len(tables.svm_tones), tables.degree)
     totals = list(coefficients)
     for term, place in reversed(places.items()):
         if term:
             parent = places[term[:-1]]
-            totals[parent] = add_product(totals[parent], term[-1], totals.pop(place))
+            totals[parent] = add_product(totals[parent], tables.svm_tones[term[-1]], totals.pop(place))
     return totals[0]
 
 
 def centre_lines_db(tables: MicrowaveTables) -> Floats:
     """(boxes, 2, tones): the two ends of each box's centre line, which runs along its last and longest axis."""
-    half_widths_db, centres_db = tables.half_widths, tables.centre + tables.box_offsets
+    half_widths_db, centres_db = tables.sound_boxes.half_widths, tables.centre + tables.sound_boxes.offsets
     margins_db = half_widths_db[:, :1] if tables.tone_count > 1 else 0
-    reaches_db = tables.axes[:, -1] * (half_widths_db[:, -1:] - margins_db)
+    reaches_db = tables.sound_boxes.axes[:, -1] * (half_widths_db[:, -1:] - margins_db)
     return np.stack([centres_db - reaches_db, centres_db + reaches_db], axis=1)
 
 

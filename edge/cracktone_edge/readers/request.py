@@ -63,6 +63,8 @@ class Request:
     alone: bool = False
     """Do not read the lists or partner files that lie beside a file."""
     reporter: Reporter = field(default_factory=Reporter)
+    columns: tuple[str, ...] = ()
+    """The named columns to read even for verdicts, such as positions."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.options, ReadOptions):

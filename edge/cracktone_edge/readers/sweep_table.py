@@ -276,7 +276,7 @@ def read(file: TextFile, request: Request) -> Iterator[Sweeps]:
     interpolation = request.tones.on(file.path, header.frequencies_hz) if request.tones else None
     columns = header.level_columns[interpolation.points] if interpolation else header.level_columns
     frequencies_hz = np.array(request.tones.frequencies_hz) if request.tones else header.frequencies_hz
-    named = {} if request.for_verdicts else header.named
+    named = {name: at for name, at in header.named.items() if not request.for_verdicts or name in request.columns}
     parser = _RowParser(file, header, columns, list(named.values()))
     is_first = True
     for block in file.blocks(header.line + 1, request):

@@ -86,13 +86,14 @@ def _hit_view(display: HitDisplay, counts: Counter[str]) -> RenderableType:
 
 
 def _verdict(display: ScanDisplay) -> RenderableType:
+    if display.lifted:
+        return banner("^  PROBE LIFTED: seat it, and scan this stretch again")
     if display.label == UNKNOWN:
         return banner(f"?  CANNOT TELL{f': {display.reason}' if display.reason else ''}")
     if display.label == display.model.sound_class:
         return banner(display.label.upper(), _GOOD)
     depth = "" if math.isnan(display.depth_mm) else f", {display.depth_mm:.1f} ± {display.depth_error_mm:.1f} mm deep"
-    doubt = ", or the probe is lifted" if display.may_be_lifted else ""
-    return banner(f"!!  {display.label.upper()}{depth}{doubt}  !!", _BAD)
+    return banner(f"!!  {display.label.upper()}{depth}  !!", _BAD)
 
 
 def _strip(display: ScanDisplay) -> Text:

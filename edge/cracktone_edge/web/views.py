@@ -51,7 +51,7 @@ class Live(TypedDict, total=False):
     # Microwave
     state: Literal["sound", "unknown", "flaw"]
     label: str
-    may_be_lifted: bool
+    lifted: bool
     reason: str
     top_speed_mm_s: float | None
     depth_mm: float | None
@@ -174,7 +174,7 @@ def _microwave(inspection: MicrowaveInspection) -> Fields:
     return {
         "verb": "Scan",
         "labels": list(dict.fromkeys([inspection.flaw_label, *model.classes])),
-        "lifted_label": PROBE_LIFTED,
+        "lifted_label": None if model.guard_tones_hz else PROBE_LIFTED,
         "can_calibrate": inspection.can_calibrate,
         "rescan": bool(inspection.state.get("rescan")),
         "standoff_range_mm": model.standoff_range_mm if "standoff_mm" in model.estimate_names else None,
@@ -202,7 +202,7 @@ def _map(model: MicrowaveModel) -> Fields | None:
         "x_db": regions.x_db[[0, -1]].tolist(),
         "y_db": regions.y_db[[0, -1]].tolist(),
         "marks": ["".join(_state(model, label)[0] for label in row) for row in regions.labels.tolist()],
-        "centre_lines_db": model.sound_centre_lines_db[:, :, :2].round(2).tolist(),
+        "centre_lines_db": model.sound_centre_lines_db[:, :, list(model.tables.svm_tones[:2])].round(2).tolist(),
     }
 
 
@@ -240,7 +240,8 @@ def live_of(inspection: Inspection, display: Display) -> Live:
 
 
 def trace_row(model: MicrowaveModel, point: TracePoint) -> list[object]:
-    return [_state(model, point.label)[0], point.after_break, *map(_number, (point.off_sound_db, *point.levels_db[:2]))]
+    shown_db = [point.levels_db[tone] for tone in model.tables.svm_tones[:2]]
+    return [_state(model, point.label)[0], point.after_break, *map(_number, (point.off_sound_db, *shown_db))]
 
 
 def _number(value: float) -> float | None:
@@ -252,7 +253,7 @@ def _live_scan(display: ScanDisplay) -> Live:
     return {
         "state": _state(display.model, display.label),
         "label": display.label,
-        "may_be_lifted": display.may_be_lifted,
+        "lifted": display.lifted,
         "reason": display.reason and f"{display.reason[0].upper()}{display.reason[1:]}.",
         # Rounded down to fives, so that the figure holds still.
         "top_speed_mm_s": _number(speed_mm_s // 5 * 5 if speed_mm_s >= 10 else speed_mm_s // 0.5 * 0.5),

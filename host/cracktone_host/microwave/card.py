@@ -37,9 +37,12 @@ def card(model: MicrowaveModel, data: TrainingSet, held_out: HeldOut | None) -> 
         page.text(limit)
 
     page.heading("Tones")
+    page.text(f"{_tones_line(model.document)}.")
     page.figure(_sweeps_figure(model, data), f"Training sweeps. Dashed lines mark {tones(model.tones_hz)}.{source}")
     page.heading("Boundary")
     further = " The other tones are set to their levels on sound metal." if len(model.tones_hz) > 2 else ""
+    if model.guard_tones_hz:
+        further += " The guard then withholds a flaw's name wherever training saw no such flaw."
     caption = f"The shading is the model's verdict, and the dots are the training readings.{further}{source}"
     page.figure(_boundary_figure(model, data), caption)
 
@@ -98,8 +101,10 @@ def _boundary_figure(model: MicrowaveModel, data: TrainingSet) -> Figure:
     room_db = np.maximum(np.ptp(some.levels_db, axis=0) * 0.1, 1)
     extent_db = np.array([some.levels_db.min(axis=0) - room_db, some.levels_db.max(axis=0) + room_db])
     verdicts = verdict_map(model, 400, extent_db)
+    shown = list(model.tables.svm_tones[:2])
+    some, extent_db = some.at(shown), extent_db[:, shown]
     figure = new_figure(8, 3 if verdicts is None else 6)
-    axes = figure.subplots(subplot_kw={"xlabel": f"Level at {tones(model.tones_hz[:1])}, dB"})
+    axes = figure.subplots(subplot_kw={"xlabel": f"Level at {tones(model.svm_tones_hz[:1])}, dB"})
     if verdicts is None:
         labels = model.predict(np.linspace(extent_db[0], extent_db[1], 800))[None]
         heights: Floats = some.targets.astype(np.float64) + np.resize(np.linspace(-0.3, 0.3, 17), len(some))
@@ -107,7 +112,7 @@ def _boundary_figure(model: MicrowaveModel, data: TrainingSet) -> Figure:
         axes.set_yticks(range(len(model.classes)), model.classes)
     else:
         labels, heights, (bottom, top) = verdicts.labels, some.levels_db[:, 1], extent_db[:, 1]
-        axes.set_ylabel(f"Level at {tones(model.tones_hz[1:2])}, dB")
+        axes.set_ylabel(f"Level at {tones(model.svm_tones_hz[1:2])}, dB")
     names, codes = np.unique(labels, return_inverse=True)
     shades = 0.7 + 0.3 * np.array([colours[name] for name in names])
     edges = (extent_db[0, 0], extent_db[1, 0], bottom, top)
@@ -135,17 +140,24 @@ def _detection_figure(fit: Detection, held_out: HeldOut) -> Figure:
 def _tone_count_table(quality: Quality) -> tuple[list[str], list[list[str]]]:
     """The header and rows of the held-out figures for each number of tones. Empty columns are left out."""
     rows = [["Tones", "Right", "Flaws called sound", "Flaws unknown", "Sound not called sound", "At"]]
-    for entry in quality.get("by_tone_count", []):
+    entries = [(str(len(entry["tones_hz"])), entry) for entry in quality.get("by_tone_count", [])]
+    for name, entry in entries + ([("Guarded", quality["guarded"])] if "guarded" in quality else []):
         shares = (entry["balanced_accuracy"], entry["missed"], entry["flaws_unknown"], entry["false_calls"])
-        rows.append([str(len(entry["tones_hz"])), *map(percent, shares), tones(entry["tones_hz"])])
+        rows.append([name, *map(percent, shares), tones(entry["tones_hz"])])
     shown = [cell != percent(None) for cell in rows[-1]]
     header, *rows = (list(compress(row, shown)) for row in rows)
     return header, rows
 
 
+def _tones_line(document: ModelDocument) -> str:
+    model = MicrowaveModel(document)
+    guards = f"; guard tones: {tones(model.guard_tones_hz)}" if model.guard_tones_hz else ""
+    return f"Tones: {tones(model.svm_tones_hz)}{guards}"
+
+
 def printout(document: ModelDocument) -> str:
     quality = document["quality"]
-    lines = [f"Tones: {tones(document['input']['tones_hz'])}"]
+    lines = [_tones_line(document)]
     lines += [textwrap.fill(sentence, 100) for sentence in dict.fromkeys([quality["summary"], *quality["capability"]])]
     header, rows = _tone_count_table(quality)
     if len(rows) > 1:

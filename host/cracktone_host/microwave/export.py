@@ -34,7 +34,7 @@ def _render(template: str, document: ModelDocument, product: str, quote: Callabl
     """`product` is how the language writes `factor * offset >> shift`. `quote` makes a safe literal of a label."""
     tones_hz = document["input"]["tones_hz"]
     tables = quantised(tables_of(document))
-    shifts = tables.shifts or ()
+    shifts, guard = tables.shifts or (), tables.guard
 
     def add_product(total: str, tone: int, factor: str) -> str:
         factor = f"({factor})" if " " in factor else factor
@@ -54,10 +54,11 @@ def _render(template: str, document: ModelDocument, product: str, quote: Callabl
         reasons=Reason,
         ranges=list(zip(tables.low.tolist(), tables.high.tolist(), tables.centre.tolist(), strict=True)),
         boundaries=tables.boundaries.tolist(),
-        score=horner(coefficients, tables.tone_count, tables.degree, add_product),
-        boxes=[
-            list(zip(*box, strict=True))
-            for box in zip(tables.floors.tolist(), tables.ceilings.tolist(), tables.axes.tolist(), strict=True)
-        ],
+        score=horner(coefficients, tables, add_product),
+        boxes=tables.sound_boxes.sides(),
+        flaw_boxes=guard.flaw_boxes.sides() if guard else [],
+        seated=(np.column_stack([guard.seated_low, guard.seated_high]) - tables.centre[:, None]).tolist()
+        if guard
+        else [],
         checks=list(zip(checks_mdb.tolist(), nearest.tolist(), reasons.tolist(), strict=True)),
     )

@@ -9,12 +9,13 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from cracktone_edge.microwave.decision import Reason
 from cracktone_edge.microwave.model import GRAPH_OUTPUTS
-from cracktone_edge.microwave.tables import MicrowaveTables, tables_of
+from cracktone_edge.microwave.tables import Boxes, MicrowaveTables, tables_of
 from cracktone_edge.model import UNKNOWN, ModelDocument
 from cracktone_edge.onnx_graph import INPUT_NAME
 from cracktone_host.trained import ONNX_OPSETS
 
 _OFFSETS = "offsets"
+_SVM_OFFSETS = "svm_offsets"
 
 
 class _Nodes:
@@ -54,10 +55,11 @@ def graph(document: ModelDocument) -> onnx.ModelProto:
     levels = nodes.add("Cast", INPUT_NAME, to=TensorProto.DOUBLE)
     raised = nodes.add("Where", nodes.add("GreaterOrEqual", levels, tables.low), levels, tables.low)
     nodes.add("Sub", nodes.add("Min", raised, tables.high), tables.centre, output=_OFFSETS)
+    nodes.add("Gather", _OFFSETS, tables.svm_tones, axis=1, output=_SVM_OFFSETS)
 
     model: onnx.ModelProto = convert_sklearn(
-        PolynomialFeatures(tables.degree, include_bias=False).fit(np.zeros((1, tone_count))),
-        initial_types=[(_OFFSETS, DoubleTensorType([None, tone_count]))],
+        PolynomialFeatures(tables.degree, include_bias=False).fit(np.zeros((1, len(tables.svm_tones)))),
+        initial_types=[(_SVM_OFFSETS, DoubleTensorType([None, len(tables.svm_tones)]))],
         target_opset=ONNX_OPSETS,
     )
     monomials = compose.add_prefix_graph(model.graph, "monomials_", rename_inputs=False)
@@ -98,14 +100,23 @@ def _vote(nodes: _Nodes, tables: MicrowaveTables, monomials: str) -> str:
     return nodes.add("ArgMax", votes, axis=1, keepdims=0, output=GRAPH_OUTPUTS[0])
 
 
+def _in_no_box(nodes: _Nodes, boxes: Boxes) -> str:
+    along = nodes.add("MatMul", _OFFSETS, boxes.axes.reshape(-1, boxes.axes.shape[2]).T)
+    between = nodes.between(nodes.add("Reshape", along, [-1, *boxes.floors.shape]), boxes.floors, boxes.ceilings)
+    return nodes.add("Not", nodes.reduce("ReduceMax", nodes.reduce("ReduceMin", between, 2), 1))
+
+
 def _reason(nodes: _Nodes, tables: MicrowaveTables, levels: str, nearest: str) -> str:
     reason: object = int(Reason.NONE)
     if tables.sound >= 0:
-        along = nodes.add("MatMul", _OFFSETS, tables.axes.reshape(-1, tables.tone_count).T)
-        between = nodes.between(nodes.add("Reshape", along, [-1, *tables.floors.shape]), tables.floors, tables.ceilings)
-        in_a_box = nodes.reduce("ReduceMax", nodes.reduce("ReduceMin", between, 2), 1)
-        unlike = nodes.add("And", nodes.add("Equal", nearest, tables.sound), nodes.add("Not", in_a_box))
+        voted_sound = nodes.add("Equal", nearest, tables.sound)
+        unlike = nodes.add("And", voted_sound, _in_no_box(nodes, tables.sound_boxes))
         reason = nodes.add("Where", unlike, int(Reason.UNLIKE_SOUND), reason)
+    if guard := tables.guard:
+        unlike = nodes.add("And", nodes.add("Not", voted_sound), _in_no_box(nodes, guard.flaw_boxes))
+        reason = nodes.add("Where", unlike, int(Reason.UNLIKE_FLAW), reason)
+        seated = nodes.reduce("ReduceMin", nodes.between(levels, guard.seated_low, guard.seated_high), 1)
+        reason = nodes.add("Where", seated, reason, int(Reason.LIFTED))
     in_range = nodes.reduce("ReduceMin", nodes.between(levels, tables.low, tables.high), 1)
     finite = nodes.reduce("ReduceMin", nodes.add("Less", nodes.add("Abs", levels), np.inf), 1)
     reason = nodes.add("Where", in_range, reason, int(Reason.OUT_OF_RANGE))

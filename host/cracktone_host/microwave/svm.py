@@ -12,10 +12,19 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
-from cracktone_edge.arrays import Floats
+from cracktone_edge.arrays import Floats, Integers
 from cracktone_edge.microwave.decision import decide
-from cracktone_edge.microwave.tables import MAX_LEVEL_DB, MicrowaveTables, StoredSound, StoredTables, read_tables, terms
+from cracktone_edge.microwave.tables import (
+    MAX_LEVEL_DB,
+    MicrowaveTables,
+    StoredBoxes,
+    StoredSound,
+    StoredTables,
+    read_tables,
+    terms,
+)
 from cracktone_host.microwave.dataset import NoiseModel, TrainingSet
+from cracktone_host.microwave.guard import FittedGuard, fit_guard
 from cracktone_host.microwave.sound_region import Box, HardNegatives, hard_negatives, positions_of, sound_region
 
 _MAX_ROWS = 1500
@@ -103,21 +112,21 @@ class Classifier:
     """The training rows, at the tones."""
     svm: ScaledSvm | None
     boxes: list[Box]
+    guard: FittedGuard | None = None
 
     def stored(self) -> StoredTables:
         """The tables, still without the sound curve and the estimates, which decide no verdict."""
         low_db, high_db = self._range_db()
-        degree, boundaries = _expanded(self.svm, (low_db + high_db) / 2) if self.svm else (1, np.empty((0, 0)))
+        centre_db = ((low_db + high_db) / 2)[self.guard.svm_tones if self.guard else slice(None)]
+        degree, boundaries = _expanded(self.svm, centre_db) if self.svm else (1, np.empty((0, 0)))
         sound: StoredSound = {
             "class": self.data.sound,
-            "centres_db": [box.centre_db.round(3).tolist() for box in self.boxes],
-            "axes": [box.axes.round(6).tolist() for box in self.boxes],
-            "half_widths_db": [box.half_widths_db.round(4).tolist() for box in self.boxes],
+            **_stored_boxes(self.boxes),
             "standoffs_mm": [],
             "curve_db": [],
             "scatter_db": 0.0,
         }
-        return {
+        stored: StoredTables = {
             "low_db": low_db.tolist(),
             "high_db": high_db.tolist(),
             "degree": degree,
@@ -125,6 +134,14 @@ class Classifier:
             "sound": sound if self.boxes else None,
             "estimates": {},
         }
+        if self.guard:
+            stored["guard"] = {
+                "svm_tones": self.guard.svm_tones.tolist(),
+                "seated_low_db": np.maximum(self.guard.seated_low_db, low_db).round(3).tolist(),
+                "seated_high_db": self.guard.seated_high_db.round(3).tolist(),
+                "flaws": _stored_boxes(self.guard.flaw_boxes),
+            }
+        return stored
 
     @cached_property
     def tables(self) -> MicrowaveTables:
@@ -142,8 +159,18 @@ class Classifier:
         else:
             room_db = np.maximum(span_db, _LEAST_ROOM_DB)
             low_db, high_db = low_db - room_db, high_db + room_db
+        if self.guard:
+            low_db, high_db = self.guard.widened(low_db, high_db)
         low_db, high_db = np.floor(low_db * 10) / 10, np.ceil(high_db * 10) / 10
         return np.maximum(low_db, -MAX_LEVEL_DB), np.minimum(high_db, MAX_LEVEL_DB)
+
+
+def _stored_boxes(boxes: list[Box]) -> StoredBoxes:
+    return {
+        "centres_db": [box.centre_db.round(3).tolist() for box in boxes],
+        "axes": [box.axes.round(6).tolist() for box in boxes],
+        "half_widths_db": [box.half_widths_db.round(4).tolist() for box in boxes],
+    }
 
 
 def with_sound_region(pipeline: Pipeline, at_tones: TrainingSet) -> Classifier:
@@ -175,6 +202,15 @@ def fit_classifier(
         if cost < _COST_PER_TERM / sample_size:
             break
     return min(scored, key=lambda entry: entry[0])[1]
+
+
+def fit_guarded(
+    data: TrainingSet, svm_tones: Integers, sound_positions: Floats, negatives: HardNegatives, noise: NoiseModel
+) -> Classifier:
+    """The SVM that its own tones alone would give, with the sound region and the guard drawn at all the tones."""
+    svm = fit_classifier(data.at(svm_tones), sound_positions, negatives.at(svm_tones), noise).svm
+    boxes = sound_region(data.levels_db[data.is_sound], sound_positions, noise, negatives)
+    return Classifier(data, svm, boxes, fit_guard(data, svm_tones, noise))
 
 
 def _fit_svm(data: TrainingSet, boxes: list[Box], noise: NoiseModel, setting: _Hyperparameters) -> ScaledSvm:

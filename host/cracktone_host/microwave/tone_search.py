@@ -12,7 +12,11 @@ from scipy.ndimage import convolve1d, uniform_filter1d
 
 from cracktone_edge.arrays import Floats, Integers
 from cracktone_host.microwave.dataset import NoiseModel, TrainingSet
+from cracktone_host.microwave.guard import lift_tone
 from cracktone_host.microwave.sound_region import HardNegatives, sound_curve
+
+GUARDED = 0
+"""In place of a number of tones: the default of two tones for the SVM, with guard tones."""
 
 _CURVE_PIECES = 48
 # Squared distances are counted in bytes, which makes the search over all pairs several times quicker.
@@ -129,14 +133,23 @@ class Margins:
 def choose_tones(
     data: TrainingSet, sound_positions: Floats, negatives: HardNegatives, noise: NoiseModel, counts: Iterable[int]
 ) -> dict[int, Integers]:
-    """For each number of tones in `counts`, the columns of the best tones, in rising order."""
+    """For each number of tones in `counts`, the columns of the best tones, in rising order.
+
+    For `GUARDED`, the SVM's two columns come first, and then the guard tones'.
+    """
     candidates = _candidates(data, noise)
     margins = Margins(data.at(candidates), sound_positions, negatives.at(candidates), noise)
     counts = list(counts)
     chosen = {1: [_best_further(margins, [])]}
-    for count in range(2, max(counts) + 1):
+    for count in range(2, max(count or 2 for count in counts) + 1):
         chosen[count] = _best_pair(margins, len(candidates)) if count == 2 else _one_more(margins, chosen[count - 1])
-    return {count: np.sort(candidates[chosen[count]]) for count in counts}
+    columns = {count: np.sort(candidates[chosen[count]]) for count in counts if count != GUARDED}
+    if GUARDED in counts:
+        guarded = [*sorted(chosen[2]), lift_tone(data.at(candidates), np.array(chosen[2]), noise)]
+        if len(candidates) > len(guarded):
+            guarded.append(_best_further(margins, guarded))
+        columns[GUARDED] = candidates[guarded]
+    return columns
 
 
 def _candidates(data: TrainingSet, noise: NoiseModel) -> Integers:

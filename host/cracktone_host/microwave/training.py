@@ -42,9 +42,10 @@ from cracktone_host.microwave.dataset import (
     training_set,
     within_band,
 )
+from cracktone_host.microwave.guard import can_be_guarded
 from cracktone_host.microwave.sound_region import hard_negatives, positions_of, sound_curve
-from cracktone_host.microwave.svm import Classifier, fit_classifier
-from cracktone_host.microwave.tone_search import choose_tones
+from cracktone_host.microwave.svm import Classifier, fit_classifier, fit_guarded
+from cracktone_host.microwave.tone_search import GUARDED, choose_tones
 from cracktone_host.microwave.validation import HeldOut, add_lift_off, assess, cross_validate
 from cracktone_host.trained import TrainedModel
 
@@ -66,8 +67,10 @@ class Settings:
     """The choices for microwave training. A value out of range raises `InputError`.
 
     Args:
-        tone_count: How many tones to choose, from 1 to 5.
+        tone_count: Choose exactly this many tones, from 1 to 5, and no guard tones. By default the SVM gets two tones,
+            and two guard tones are added.
         tones_hz: Use these tones instead of searching.
+        guard_tones_hz: With `tones_hz`, add these as guard tones.
         band_hz: Choose the tones between these two frequencies.
         sound_label: The label of sound metal, if it is not `sound` or a plain synonym.
         noise_db: The standard deviation of the instrument's noise on each level.
@@ -76,7 +79,7 @@ class Settings:
         unit, surface, flaws: Your description of what the model is valid for. Cards and reports print it.
     """
 
-    tone_count: int = 2
+    tone_count: int | None = None
     tones_hz: Sequence[float] | None = None
     band_hz: tuple[float, float] | None = None
     sound_label: str | None = None
@@ -86,10 +89,15 @@ class Settings:
     unit: str = ""
     surface: str = ""
     flaws: str = ""
+    guard_tones_hz: Sequence[float] = ()
 
     def __post_init__(self) -> None:
         count = self.tone_count if self.tones_hz is None else np.size(self.tones_hz)
-        if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_TONES:
+        if np.size(self.guard_tones_hz):
+            if self.tones_hz is None or np.ndim(self.guard_tones_hz) != 1:
+                raise InputError("guard_tones_hz must be a list of frequencies in Hz, and needs tones_hz for the SVM")
+            count = np.size(self.tones_hz) and np.size(self.tones_hz) + np.size(self.guard_tones_hz)
+        if count is not None and (not isinstance(count, int | np.integer) or not 1 <= count <= MAX_TONES):
             raise InputError(f"a model takes 1 to {MAX_TONES} tones, not {count!r}")
         if self.tones_hz is not None and np.ndim(self.tones_hz) != 1:
             raise InputError(f"tones_hz must be a list of frequencies in Hz, not {self.tones_hz!r}")
@@ -156,7 +164,7 @@ def _train_by_the_paper(sweeps: Sweeps, settings: Settings, provenance: Provenan
 
     if settings.tones_hz is not None or settings.noise != NoiseModel():
         raise InputError("the paper's recipe ranks the tones itself, so it takes no list of tones, noise or drift")
-    trained = recipe.train(within_band(sweeps, settings.band_hz), settings.tone_count, settings=settings)
+    trained = recipe.train(within_band(sweeps, settings.band_hz), settings.tone_count or 2, settings=settings)
     _add_origin(trained.document, sweeps, provenance)
     return trained
 
@@ -175,29 +183,43 @@ def train(sweeps: Sweeps, settings: Settings | None = None, provenance: Provenan
 def _train(sweeps: Sweeps, settings: Settings, provenance: Provenance) -> TrainedModel:
     data = training_set(within_band(sweeps, settings.band_hz), settings.sound_label)
     given = _given_columns(data, settings)
-    if given is not None:
-        settings = replace(settings, tone_count=len(given))
-    count, noise = settings.tone_count, settings.noise
-    every_count = settings.validate and given is None
-    counts = range(1, min(MAX_TONES, len(data.frequencies_hz)) + 1) if every_count else [count]
+    noise, guardable = settings.noise, can_be_guarded(data)
+    if given is None:
+        count = settings.tone_count or (GUARDED if guardable else 2)
+    else:
+        count = GUARDED if len(settings.guard_tones_hz) else len(given)
+    svm_count = 2 if settings.tones_hz is None else len(settings.tones_hz)
+    counts = [count]
+    if settings.validate and given is None:
+        counts = [GUARDED] * guardable + list(range(1, min(MAX_TONES, len(data.frequencies_hz)) + 1))
 
-    def search(rows: TrainingSet) -> tuple[dict[int, Integers], Callable[[Integers], Classifier]]:
-        """The columns for each number of tones, and a function that fits the classifier at given columns."""
+    def search(rows: TrainingSet) -> tuple[dict[int, Integers], Callable[[int], Classifier]]:
+        """The rising columns for each number of tones, and a function that fits the classifier for such a number."""
         positions = positions_of(rows.levels_db[rows.is_sound], rows.standoffs_mm[rows.is_sound])
         negatives = hard_negatives(rows, positions)
         chosen = choose_tones(rows, positions, negatives, noise, counts) if given is None else {count: given}
-        return chosen, lambda columns: fit_classifier(rows.at(columns), positions, negatives.at(columns), noise)
+
+        def fit(n: int) -> Classifier:
+            columns = np.sort(chosen[n])
+            if n != GUARDED:
+                return fit_classifier(rows.at(columns), positions, negatives.at(columns), noise)
+            svm_tones = np.searchsorted(columns, chosen[n][:svm_count])
+            return fit_guarded(rows.at(columns), svm_tones, positions, negatives.at(columns), noise)
+
+        return {n: np.sort(columns) for n, columns in chosen.items()}, fit
 
     def fit_fold(rows: TrainingSet) -> dict[int, tuple[Integers, Classifier]]:
         chosen, fit = search(rows)
-        return {n: (columns, fit(columns)) for n, columns in chosen.items()}
+        return {n: (columns, fit(n)) for n, columns in chosen.items()}
 
     chosen, fit = search(data)
-    classifier = fit(chosen[count])
+    classifier = fit(count)
     tables = complete_tables(classifier)
     held_out = cross_validate(data, fit_fold) if settings.validate else {}
     tones_hz = {n: data.at(columns).tones_hz for n, columns in chosen.items()}
-    quality = assess(data, settings, tones_hz, held_out, tables["estimates"], sweeps.groups is not None)
+    settings = replace(settings, tone_count=svm_count if count == GUARDED else count)
+    has_groups = sweeps.groups is not None
+    quality = assess(data, settings, tones_hz, held_out, tables["estimates"], has_groups, guarded=count == GUARDED)
     add_lift_off(quality, classifier)
     valid_for = {"unit": settings.unit, "surface": settings.surface, "flaws": settings.flaws}
     facts: Provenance = {"reader": asdict(noise), "valid_for": valid_for}
@@ -236,13 +258,16 @@ def _given_columns(data: TrainingSet, settings: Settings) -> Integers | None:
             f'every sweep is labelled "{data.classes[0]}"; training needs a second label, or --sound if these are sound'
         )
     if settings.tones_hz is not None:
-        columns = np.unique(tone_columns(data.frequencies_hz, settings.tones_hz))
-        if len(columns) < len(settings.tones_hz):
+        columns = tone_columns(data.frequencies_hz, [*sorted(settings.tones_hz), *settings.guard_tones_hz])
+        if len(settings.guard_tones_hz) and not can_be_guarded(data):
+            raise InputError("guard tones need sweeps of both sound metal and flaws")
+        if len(np.unique(columns)) < len(columns):
             raise InputError("two of the given tones fall on the same point of the sweeps")
         return columns
-    if points < settings.tone_count:
-        raise InputError(f"the sweeps have {points} frequencies, too few to choose {settings.tone_count} tones from")
-    if points == settings.tone_count:
+    count = settings.tone_count or 2
+    if points < count:
+        raise InputError(f"the sweeps have {points} frequencies, too few to choose {count} tones from")
+    if points == count:
         return np.arange(points)
     if len(data.classes) == 1:
         raise InputError(
@@ -316,6 +341,8 @@ def trained_model(
     # The check vectors need some rows that are `unknown`: one out of range, and some moved off the sound curve.
     strays_db = rows_db[evenly(len(rows_db), 12)] + np.resize([1, -1, -1], len(data.frequencies_hz))
     candidates_db = np.vstack([rows_db, np.add(tables["low_db"], -10), strays_db])
+    if guard := tables.get("guard"):
+        candidates_db = np.vstack([candidates_db, np.add(guard["seated_high_db"], 0.5)])
     return TrainedModel(document, candidates_db, partial(_graph, document))
 
 

@@ -11,14 +11,15 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from cracktone_edge.arrays import Flags, Floats, Integers
-from cracktone_edge.microwave.decision import decide
+from cracktone_edge.microwave.decision import Reason, decide
 from cracktone_edge.microwave.sweeps import SOUND
 from cracktone_edge.microwave.tables import StoredEstimator
-from cracktone_edge.model import HeldOutFigures, Quality
+from cracktone_edge.model import HeldOutFigures, Quality, ToneCountFigures
 from cracktone_edge.parallel import parallel_map
 from cracktone_host.microwave.dataset import TrainingSet, evenly, grouped_folds
 from cracktone_host.microwave.pod import detection, detection_statement
 from cracktone_host.microwave.svm import Classifier
+from cracktone_host.microwave.tone_search import GUARDED
 
 if TYPE_CHECKING:
     from cracktone_host.microwave.training import Settings
@@ -142,20 +143,26 @@ def assess(
     held_out: dict[int, HeldOut],
     estimates: Mapping[str, StoredEstimator],
     has_groups: bool,
+    guarded: bool = False,
 ) -> Quality:
     """The figures and sentences that a model stores about itself. `tones_hz` and `held_out` are keyed by tone count."""
-    count = settings.tone_count
+    count = settings.tone_count or 2
     quality: Quality = {"weak": False, "summary": "This model was not validated.", "capability": [], "limits": []}
     quality |= {"validation": None, "detection": None, "by_tone_count": [], "whole_sweep_accuracy": None}
-    if own := held_out.get(count):
+    if own := held_out.get(GUARDED if guarded else count):
         figures = own.figures()
         quality["validation"] = {**figures, "confusion": own.confusion().tolist(), "fold_tones_hz": own.fold_tones_hz}
-        quality["by_tone_count"] = [{"tones_hz": tones_hz[n], **held_out[n].figures()} for n in sorted(held_out)]
+        for n in sorted(held_out):
+            entry: ToneCountFigures = {"tones_hz": tones_hz[n], **held_out[n].figures()}
+            if n == GUARDED:
+                quality["guarded"] = entry
+            else:
+                quality["by_tone_count"].append(entry)
         quality["weak"] = _is_weak(figures)
-        if quality["weak"] and len(data.classes) > 1 and len(data.frequencies_hz) > max(held_out):
+        if quality["weak"] and len(data.classes) > 1 and len(data.frequencies_hz) > max(map(len, tones_hz.values())):
             quality["whole_sweep_accuracy"] = whole_sweep_accuracy(data)
         quality["detection"] = detection(*own.flaw_hits())
-        quality["summary"] = summary = _summary(data, count, figures, quality)
+        quality["summary"] = summary = _summary(data, count, figures, quality, guarded)
         if np.bincount(own.data.targets).max() < _FEWEST_HELD_OUT and not quality["weak"]:
             quality |= {"weak": True, "summary": f"Weak: too few sweeps were held out to test this model. {summary}"}
     elif settings.validate:
@@ -171,22 +178,39 @@ def assess(
 
 def add_lift_off(quality: Quality, classifier: Classifier) -> None:
     """Say how the model reads a lifted probe, and mark it weak if it calls lifted training sweeps sound."""
-    data, limit = classifier.data, "Lift-off: a lifted probe often reads as a flaw."
+    data = classifier.data
     if data.sound < 0:
         return
+    limit = _lift_off_limit(quality, classifier)
     if not len(data.lifted_db):
-        quality["limits"].append(f"{limit} It may also read as sound, as the training data had no lifted sweeps.")
+        quality["limits"].append(limit)
         return
     nearest, reasons = decide(classifier.tables, data.lifted_db)
-    passed = int(((nearest == data.sound) & (reasons == 0)).sum())
+    passed = int(((nearest == data.sound) & (reasons == Reason.NONE)).sum())
     found = f"{passed} of the {len(nearest)} lifted training sweeps were called sound."
-    quality["limits"].append(f"{limit} {found}")
+    flawed = int(((nearest != data.sound) & (reasons == Reason.NONE)).sum())
+    quality["limits"].append(f"{limit} {found} {flawed} were called a flaw.")
     if passed > len(nearest) / 100 and not quality["weak"]:
         quality["weak"] = True
         quality["summary"] = quality["capability"][0] = f"Weak: {found} {quality['summary']}"
 
 
-def _summary(data: TrainingSet, count: int, figures: HeldOutFigures, quality: Quality) -> str:
+def _lift_off_limit(quality: Quality, classifier: Classifier) -> str:
+    if classifier.guard:
+        return "Lift-off: levels that no seated probe gave in training are unknown, and are shown as a lifted probe."
+    limit = "No guard tones: a lifted probe often reads as a flaw, and at some heights it may read as sound."
+    if len(classifier.data.classes) == 1:
+        return "No guard tones: at some heights a lifted probe may read as sound."
+    limit += " A reading unlike any in training may be named a flaw."
+    if (own := quality["validation"]) and (default := quality.get("guarded")):
+        limit += (
+            f" Of held-out flaws, {percent(own['missed'])} were called sound, "
+            f"against {percent(default['missed'])} with the default guard tones."
+        )
+    return limit
+
+
+def _summary(data: TrainingSet, count: int, figures: HeldOutFigures, quality: Quality, guarded: bool) -> str:
     if len(data.classes) == 1:
         kept = f"{percent(figures['false_calls'])} of held-out sound readings were not called sound"
         return f"{'Weak: ' * quality['weak']}Trained on sound parts only, so no detection rate is claimed; {kept}."
@@ -196,16 +220,16 @@ def _summary(data: TrainingSet, count: int, figures: HeldOutFigures, quality: Qu
             f", {percent(figures['missed'])} of flaws were called sound, and "
             f"{percent(figures['false_calls'])} of sound readings were not called sound"
         )
+    guard = " and the guard" * guarded
     if not quality["weak"]:
-        return f"With {_COUNTS[count]}, on sweeps held out of training, {found}."
+        return f"With {_COUNTS[count]}{guard}, on sweeps held out of training, {found}."
     others = [entry for entry in quality["by_tone_count"] if len(entry["tones_hz"]) > count]
     gains = [f"{_COUNTS[len(entry['tones_hz'])]} {percent(entry['balanced_accuracy'])}" for entry in others]
     if quality["whole_sweep_accuracy"] is not None:
         gains.append(f"the whole sweep {percent(quality['whole_sweep_accuracy'])}")
     enough = next((len(entry["tones_hz"]) for entry in others if not _is_weak(entry)), None)
-    summary = (
-        f"Weak: {_COUNTS[count]} {'do' if count > 1 else 'does'} not suffice. On sweeps held out of training, {found}."
-    )
+    verb = "do" if count > 1 or guarded else "does"
+    summary = f"Weak: {_COUNTS[count]}{guard} {verb} not suffice. On sweeps held out of training, {found}."
     if gains:
         summary += f" Share of verdicts right with more tones: {', '.join(gains)}."
     return summary + (f" Train again with --tones {enough}." if enough else "")

@@ -81,8 +81,9 @@ class MicrowaveTrainer:
         provenance = self.active.document["provenance"]
         inherited: dict[str, Any] = {**provenance.get("reader", {}), **provenance.get("valid_for", {})}
         settings = Settings(
-            tone_count=len(self.active.tones_hz),
-            tones_hz=self.active.tones_hz if self.grid_hz is None else None,
+            tone_count=None if self.active.guard_tones_hz else len(self.active.tones_hz),
+            tones_hz=self.active.svm_tones_hz if self.grid_hz is None else None,
+            guard_tones_hz=self.active.guard_tones_hz if self.grid_hz is None else (),
             sound_label=self.sound_class,
             validate=final,
             **inherited,
@@ -119,7 +120,10 @@ class MicrowaveTrainer:
                 name: joined(original.columns.get(name, unknown), [getattr(case, name) for case in cases])
                 for name in ("depth_mm", "standoff_mm")
             }
-            | {LIFTED: np.pad(is_lifted(original).astype(float), (0, sum(counts)))},
+            | {
+                "offset_mm": joined(original.columns.get("offset_mm", unknown), [np.nan] * len(cases)),
+                LIFTED: np.pad(is_lifted(original).astype(float), (0, sum(counts))),
+            },
         )
 
     def _original_groups(self) -> Texts:

@@ -44,7 +44,7 @@ def test_an_ideal_unit_takes_any_model_unchanged(model):
     with open_board("sim") as board:
         gate = rezero(board, model)
     assert gate.id == "ideal"
-    assert gate.correct([-3.0, -4.0]).tolist() == [-3.0, -4.0]
+    assert gate.correct([-3.0, -4.0] * 2).tolist() == [-3.0, -4.0] * 2
 
 
 def test_a_unit_gives_verdicts_only_once_calibrated_and_still_after_a_power_cut(simulator, board, model):
@@ -57,7 +57,7 @@ def test_a_unit_gives_verdicts_only_once_calibrated_and_still_after_a_power_cut(
     assert "sound" not in labels_at(board, model, gate, 1.4)
     again = correction_of(json.loads(json.dumps(gate.document)))
     assert np.array_equal(again.apply(gate.calibration.raw_db), gate.correct(gate.calibration.raw_db))
-    assert model.predict(gate.correct([[np.nan, -3], [np.inf, -3], [1e300, 0]])).tolist() == ["unknown"] * 3
+    assert model.predict(gate.correct([[np.nan, -3] * 2, [np.inf, -3] * 2, [1e300, 0] * 2])).tolist() == ["unknown"] * 3
 
 
 def test_a_notch_that_reads_as_sound_fails_and_nothing_is_stored(board, model):

@@ -1,16 +1,18 @@
 import math
+from collections import Counter
 
+import numpy as np
 import pytest
+from rich.console import Console
 
-from cracktone_bridge import clock
 from cracktone_edge import InputError
 from cracktone_edge.display import ScanDisplay
 from cracktone_edge.job.inspection import Limits
 from cracktone_edge.job.station import Station
 from cracktone_edge.records import RecordsError
 from cracktone_edge.records.readings import RunWriter
-from cracktone_edge.report import render
 from cracktone_edge.simulated_bench import AS_ASKED
+from cracktone_edge.terminal.screen import view_of
 from tests.edge.job.support import operate
 
 
@@ -171,25 +173,28 @@ def test_a_full_disk_stops_the_job_until_it_is_resumed(station, opened, monkeypa
     assert scan(station.inspection)
 
 
-def test_a_flaw_that_lasts_is_told_as_perhaps_a_lifted_probe(opened):
+def test_a_probe_that_is_slowly_lifted_and_seated_again_is_shown_as_lifted_and_leaves_no_indication(opened):
     display = ScanDisplay(opened.model)
     opened.observers.append(display)
-    operate(opened, "on a 2 mm notch")
+    operate(opened, "on sound metal")
     opened.run()
-    while display.label != "crack":
+    rising_mm = [*np.arange(0.6, 0.9, 0.004), 1, 1.5, 2, 2.5, 3]
+    for standoff_mm in [*rising_mm, *reversed(rising_mm)]:
+        opened.board.bench.place(float(standoff_mm))
         opened.poll()
-    assert not display.may_be_lifted
-    assert "lasted_s" not in opened.records.indications(opened.job.id)[0].details
-    began_s = clock.now_s()
-    while clock.now_s() < began_s + 1.2:
-        opened.poll()
-        assert not display.may_be_lifted or clock.now_s() > began_s + 0.9
-    assert (display.label, display.may_be_lifted) == ("crack", True)
-    assert math.isnan(display.standoff_mm)
+        if standoff_mm >= 1:
+            assert (display.label, display.lifted) == ("unknown", True)
+            assert math.isnan(display.standoff_mm)
+            assert "PROBE LIFTED" in shown_in_a_terminal(display, opened)
+    assert not display.lifted
     opened.pause()
-    assert not display.may_be_lifted
-    assert opened.records.indications(opened.job.id)[0].details["lasted_s"] >= 1
-    assert "lifted)" in render(opened.records, opened.job.id)
+    assert opened.records.indications(opened.job.id) == []
+
+
+def shown_in_a_terminal(display, inspection):
+    with (console := Console()).capture() as captured:
+        console.print(view_of(display, Counter(), inspection.records, inspection.job.id, ""))
+    return captured.get()
 
 
 def test_a_cut_scan_does_not_hide_that_the_second_pass_is_lacking(opened):

@@ -12,9 +12,12 @@ from hypothesis import strategies as st
 from cracktone_edge.display import HISTORY_SLOTS, HitDisplay, ScanDisplay
 from cracktone_edge.job.watching import HitWatch, ScanWatch
 from cracktone_edge.live import Update
+from cracktone_edge.microwave.model import PROBE_LIFTED
 
 LABELS = {".": "sound", "C": "crack", "?": "unknown"}
-MODEL = SimpleNamespace(sound_class="sound", classes=("fretting",))
+# "c" is a crack that is read from the highest stand-off, and "^" a lifted probe.
+HIGH_LABELS = {"c": "crack", "^": "unknown"}
+MODEL = SimpleNamespace(sound_class="sound", classes=("fretting",), nearly_lifted=lambda inputs: inputs)
 
 
 class Stored(list):
@@ -28,10 +31,14 @@ class Stored(list):
         self[int(indication_id)].update(last=last, details=dict(details))
 
 
-def update(labels, first=0, **estimates):
+def update(labels, first=0, marks=None, **estimates):
+    marks = np.array(list(marks or "." * len(labels)))
     ids = first + np.arange(len(labels))
-    verdicts = SimpleNamespace(labels=np.array(labels), estimates=estimates)
-    return Update(SimpleNamespace(ids=ids, times_s=ids / 100, verdicts=verdicts, take=lambda rows: None))
+    verdicts = SimpleNamespace(
+        labels=np.array(labels), reasons=np.where(marks == "^", PROBE_LIFTED, ""), estimates=estimates
+    )
+    high = np.isin(marks, list(HIGH_LABELS))
+    return Update(SimpleNamespace(ids=ids, inputs=high, times_s=ids / 100, verdicts=verdicts, take=lambda rows: None))
 
 
 def shown(pattern):
@@ -42,7 +49,7 @@ def shown(pattern):
 
 def indications(pattern, **estimates):
     watch = ScanWatch(stored := Stored(), "job", MODEL)
-    watch.take(update([LABELS[mark] for mark in pattern], **estimates))
+    watch.take(update([(LABELS | HIGH_LABELS)[mark] for mark in pattern], marks=pattern, **estimates))
     watch.pause()
     return stored
 
@@ -57,6 +64,22 @@ def test_a_crack_crossed_in_three_readings_is_shown_and_kept(before, crossing):
 @pytest.mark.parametrize("crossing", ["???", "?C?", ".?C", "?.?"])
 def test_a_crossing_that_the_model_doubts_is_not_shown_as_sound(crossing):
     assert set(shown("." * 10 + crossing + "." * 90)[12:]) == {"?"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "spans"),
+    [
+        ("...ccc^^^^ccc...", []),
+        ("..ccc..", [(2, 4)]),
+        ("..ccc", [(2, 4)]),
+        ("..ccc.^^^", [(2, 4)]),
+        ("..CCCcc^^^", [(2, 4)]),
+        ("^^^ccCCC..", [(5, 7)]),
+        ("c" * 100 + "^", [(0, 99)]),
+    ],
+)
+def test_a_probe_on_its_way_up_or_down_leaves_no_indication_and_hides_no_crack(pattern, spans):
+    assert [(each["first"], each["last"]) for each in indications(pattern)] == spans
 
 
 def test_a_lone_odd_reading_is_dropped():

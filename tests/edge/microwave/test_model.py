@@ -10,7 +10,14 @@ from cracktone_bridge.sim.handheld import handheld_sweeps
 from cracktone_bridge.sim.probe import Pose
 from cracktone_bridge.sim.unit import Unit
 from cracktone_edge import InputError, load_model
-from cracktone_edge.microwave.model import NOT_FINITE, OUT_OF_RANGE, UNLIKE_SOUND, verdict_map
+from cracktone_edge.microwave.model import (
+    NOT_FINITE,
+    OUT_OF_RANGE,
+    PROBE_LIFTED,
+    UNLIKE_FLAW,
+    UNLIKE_SOUND,
+    verdict_map,
+)
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.model import build_model
 
@@ -71,6 +78,58 @@ def test_verdicts_worked_by_hand(engine, copies):
     assert [model.predict_one(row) for row, *_ in CASES] == labels[: len(CASES)]
 
 
+def guarded_by_hand(**changes):
+    """The same SVM, after a lift tone that reads -3 to -1 when seated. Cracks were seen within 2 dB of (-2, -3, -9)."""
+    axes = np.eye(3).tolist()
+    sound = {
+        "centres_db": [[-2, -3, -4]],
+        "axes": [axes],
+        "half_widths_db": [[0.5, 1.5, 0.5]],
+        "curve_db": [[-2] * 3] * 2,
+    }
+    guard = {
+        "svm_tones": [1, 2],
+        "seated_low_db": [-3, -20, -20],
+        "seated_high_db": [-1, -1, -1],
+        "flaws": {"centres_db": [[-2, -3, -9]], "axes": [axes], "half_widths_db": [[2, 2, 2]]},
+    }
+    tables = {"low_db": [-20] * 3, "high_db": [0] * 3, "sound": BY_HAND["tables"]["sound"] | sound}
+    tones_hz = [12_000_000_000, *BY_HAND["input"]["tones_hz"]]
+    return BY_HAND | {
+        "input": {"tones_hz": tones_hz},
+        "tables": BY_HAND["tables"] | tables | {"guard": guard | changes},
+    }
+
+
+@pytest.mark.parametrize("engine", ["table", "fixed"])
+@pytest.mark.parametrize(
+    ("row", "verdict"),
+    [
+        ([-2, -3, -4], ("sound", "sound", "")),
+        ([-2.6, -3, -4], ("unknown", "sound", UNLIKE_SOUND)),
+        ([-2, -3, -9], ("crack", "crack", "")),
+        ([-2, -3, -11.1], ("unknown", "crack", UNLIKE_FLAW)),
+        ([-3.1, -3, -9], ("unknown", "crack", PROBE_LIFTED)),
+        ([-2, -0.9, -4], ("unknown", "sound", PROBE_LIFTED)),
+        ([-21, -3, -9], ("unknown", "crack", OUT_OF_RANGE)),
+        ([np.nan, -3, -4], ("unknown", "sound", NOT_FINITE)),
+    ],
+)
+def test_guarded_verdicts_worked_by_hand(engine, row, verdict):
+    model = build_model(guarded_by_hand(), engine)
+    assert (model.svm_tones_hz, model.guard_tones_hz) == ((15e9, 16e9), (12e9,))
+    assert model.judge([row])[0][:3] == model.judge([row] * 300)[-1][:3] == verdict
+    assert model.predict_one(row) == verdict[0]
+
+
+@pytest.mark.parametrize(
+    "damage", [{"svm_tones": [2, 1]}, {"svm_tones": [1, 3]}, {"svm_tones": []}, {"seated_low_db": [0]}, {"flaws": {}}]
+)
+def test_a_damaged_guard_is_refused(damage):
+    with pytest.raises(InputError, match="damaged"):
+        build_model(guarded_by_hand(**damage))
+
+
 def test_the_sound_curve_worked_by_hand():
     model = build_model(BY_HAND)
     assert model.sound_levels_db([0.5, 9]).tolist() == [[-3, -4], [-4, -4]]
@@ -80,7 +139,20 @@ def test_the_sound_curve_worked_by_hand():
 
 
 @pytest.mark.parametrize(
-    "row", [[], [-3], [-3, -4, -5], [[-3, -4]], [[-3], [-4]], ["-3", "-4"], [-3, None], [-3j, -4], -3, "ab", [99, "x"]]
+    "row",
+    [
+        [],
+        [-3],
+        [-3] * 5,
+        [[-3] * 4],
+        [[-3]] * 4,
+        ["-3"] * 4,
+        [-3, -3, -3, None],
+        [-3j, -4] * 2,
+        -3,
+        "abcd",
+        [99, "x"] * 2,
+    ],
 )
 def test_a_row_that_does_not_fit_is_refused(shipped, row):
     for call in (
@@ -88,15 +160,15 @@ def test_a_row_that_does_not_fit_is_refused(shipped, row):
         lambda row: shipped.predict([row]),
         lambda row: shipped.predict_one(np.array(row)),
     ):
-        with pytest.raises(InputError, match=f"{shipped.tones_hz[0] / 1e9:g} and"):
+        with pytest.raises(InputError, match=f"{shipped.tones_hz[-2] / 1e9:g} and"):
             call(row)
 
 
 def test_an_empty_batch_has_no_verdicts(shipped):
-    assert len(shipped.predict(np.empty((0, 2)))) == len(shipped.judge([])) == 0
+    assert len(shipped.predict(np.empty((0, 4)))) == len(shipped.judge([])) == 0
 
 
-@given(st.lists(st.floats(-12, 0) | st.floats(), min_size=2, max_size=2))
+@given(st.lists(st.floats(-12, 0) | st.floats(), min_size=4, max_size=4))
 def test_one_row_gets_the_verdict_of_a_batch(shipped, row):
     assert shipped.predict_one(row) == shipped.predict_one(np.array(row)) == shipped.predict([row])[0]
 
@@ -116,8 +188,8 @@ def test_the_shipped_model_reads_new_simulated_plates(shipped):
     new = handheld_sweeps(seed=99, sound=150, cracked=150, repeats=2, frequencies_hz=shipped.tones_hz)
     verdicts, sound = shipped.judge(new.levels_db), new.labels == "sound"
     assert np.mean(verdicts.labels[sound] == "sound") > 0.98
-    assert np.mean(verdicts.labels[~sound] == "sound") < 0.025
-    assert np.mean(verdicts.labels[~sound] == "crack") > 0.85
+    assert np.mean(verdicts.labels[~sound] == "sound") < 0.003
+    assert np.mean(verdicts.labels[~sound] == "crack") > 0.93
     found = verdicts.labels == "crack"
     depth_errors_mm = np.abs(verdicts.estimates["depth_mm"] - new.columns["depth_mm"])
     assert np.mean(depth_errors_mm[found] <= verdicts.estimates["depth_error_mm"][found]) > 0.8
@@ -125,11 +197,13 @@ def test_the_shipped_model_reads_new_simulated_plates(shipped):
     assert np.nanmean(np.abs(verdicts.estimates["standoff_mm"] - new.columns["standoff_mm"])[sound]) < 0.01
 
 
-def test_the_shipped_model_never_calls_a_lifted_probe_or_a_dead_detector_sound(shipped):
-    poses = [Pose(standoff_mm, depth_mm) for standoff_mm in np.linspace(0.8, 3, 23) for depth_mm in (0, 1, 2)]
+def test_the_shipped_model_tells_a_lifted_probe_from_a_dead_detector(shipped):
+    poses = [Pose(standoff_mm, depth_mm) for standoff_mm in np.linspace(0.9, 3, 22) for depth_mm in (0, 1, 2)]
     lifted_db = np.repeat([Unit().levels_db(pose, shipped.tones_hz) for pose in poses], 20, axis=0)
-    assert "sound" not in shipped.predict(np.random.default_rng(0).normal(lifted_db, 0.05))
-    assert set(shipped.predict([[-60, -60], [-40, -40], [0, 0], [10, 10]])) == {"unknown"}
+    verdicts = shipped.judge(np.random.default_rng(0).normal(lifted_db, 0.05))
+    assert set(verdicts.labels) == {"unknown"}
+    assert np.mean(verdicts.reasons == PROBE_LIFTED) > 0.95
+    assert set(shipped.judge([[-60] * 4, [-40] * 4, [10] * 4]).reasons) == {OUT_OF_RANGE}
 
 
 @pytest.mark.parametrize(

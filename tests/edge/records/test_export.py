@@ -100,7 +100,7 @@ def test_a_model_rejudges_the_readings_that_have_its_tones(records, job, caplog)
     arguments = ("records", "rejudge", "simulated-probe", "--db", records.path)
     add_labels(records, job, ["sound"], tones_hz=[1e9, 2e9])
     assert "taken at 1 and 2 GHz" in cracktone(*arguments, succeeds=False).stderr
-    levels_db = [[0, *model.sound_levels_db([0.5])[0]], [0, 50, 50]]
+    levels_db = [[0, *model.sound_levels_db([0.5])[0]], [0, 50, 50, 50, 50]]
     add_readings(records, job, levels_db, ["crack", "crack"], tones_hz=[1e9, *model.tones_hz])
     result = cracktone(*arguments)
     assert [(row["recorded_label"], row["label"]) for row in rows_of(result)] == [

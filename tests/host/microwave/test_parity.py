@@ -23,7 +23,7 @@ from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.readers import read_sweeps
 from cracktone_host.microwave.dataset import NoiseModel, training_set
 from cracktone_host.microwave.sound_region import hard_negatives
-from cracktone_host.microwave.svm import fit_classifier, with_sound_region
+from cracktone_host.microwave.svm import fit_classifier, fit_guarded, with_sound_region
 from cracktone_host.microwave.training import complete_tables, trained_model
 from tests.support import compile_c, cracktone, real_micropython, shared, system_program
 
@@ -59,6 +59,7 @@ class Case:
     rows_db: np.ndarray
     nearest_by_sklearn: object
     boxes: list | None
+    guard: object = None
 
     def __post_init__(self):
         self.engines = {engine: load_model(self.folder, engine) for engine in ("table", "onnx", "fixed")}
@@ -76,6 +77,9 @@ class Case:
         known = (held_db == rows_db).all(axis=1)
         if self.boxes:
             known &= (nearest != "sound") | np.any([box.holds(held_db) for box in self.boxes], axis=0)
+        if self.guard:
+            known &= ((held_db >= self.guard.seated_low_db) & (held_db <= self.guard.seated_high_db)).all(axis=1)
+            known &= (nearest == "sound") | np.any([box.holds(held_db) for box in self.guard.flaw_boxes], axis=0)
         return nearest, np.where(known, nearest, "unknown")
 
     def check_engines(self, rows_db):
@@ -102,17 +106,19 @@ class Case:
             assert result.stdout.splitlines() == expected
 
 
-def default_case(sweeps, folder, more_db=()):
+def default_case(sweeps, folder, more_db=(), svm_tones=None):
     data = training_set(sweeps)
     positions = data.standoffs_mm[data.is_sound]
-    fit = fit_classifier(data, positions, hard_negatives(data, positions), NoiseModel())
+    given = (positions, hard_negatives(data, positions), NoiseModel())
+    fit = fit_guarded(data, np.array(svm_tones), *given) if svm_tones else fit_classifier(data, *given)
     trained_model(data, complete_tables(fit), "default", QUALITY, {}).save(folder)
 
     def nearest(rows_db):
+        rows_db = rows_db[:, svm_tones or slice(None)]
         targets = fit.svm.svm.predict(rows_db * fit.svm.gains + fit.svm.biases) if fit.svm else [0] * len(rows_db)
         return np.array(data.classes)[targets]
 
-    return Case(folder, np.vstack([data.levels_db, *more_db]), nearest, fit.boxes)
+    return Case(folder, np.vstack([data.levels_db, *more_db]), nearest, fit.boxes, fit.guard)
 
 
 def at(sweeps, columns):
@@ -129,6 +135,18 @@ def probe_data(folder):
         at(read_sweeps([shared(f"data/probe/{name}.csv")]), [120, 150]) for name in ("handheld", "fixed", "runs")
     )
     return default_case(handheld, folder, [other.levels_db for other in others])
+
+
+def guarded_probe_data(folder):
+    handheld, runs = (
+        at(read_sweeps([shared(f"data/probe/{name}.csv")]), [0, 120, 147, 150]) for name in ("handheld", "runs")
+    )
+    return default_case(handheld, folder, [runs.levels_db], svm_tones=[1, 3])
+
+
+def one_guard_three_classes(folder):
+    labels = np.where(simulated().columns["depth_mm"] > 1.4, "deep", simulated().labels)
+    return default_case(at(replace(simulated(), labels=labels), [0, 1, 3]), folder, svm_tones=[1, 2])
 
 
 def five_tones_three_classes(folder):
@@ -152,6 +170,8 @@ def own_svm(folder, degree, class_count, scale=1):
 
 MAKERS = {
     "probe data": probe_data,
+    "guarded probe data": guarded_probe_data,
+    "one guard tone, three classes": one_guard_three_classes,
     "five tones, three classes": five_tones_three_classes,
     "sound only, one tone": sound_only_one_tone,
     "linear": lambda folder: own_svm(folder, 1, 2),

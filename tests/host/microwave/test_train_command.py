@@ -30,6 +30,15 @@ def test_json_and_card(table, tmp_path):
     card = (tmp_path / "card.html").read_text()
     assert "&lt;b&gt;bare&lt;/b&gt; steel" in card
     assert card.count("<img") == 3
+    assert result["svm_tones_hz"] == result["tones_hz"]
+    assert "No guard tones" in card and "with the default guard tones" in card
+
+
+def test_the_default_has_two_tones_for_the_svm_and_two_guard_tones(table, tmp_path):
+    result = json.loads(cracktone("mw", "train", table, "-o", tmp_path, "--json").stdout)
+    assert (len(result["svm_tones_hz"]), len(result["tones_hz"])) == (2, 4)
+    assert set(result["svm_tones_hz"]) < set(result["tones_hz"])
+    assert "No guard tones" not in (tmp_path / "card.html").read_text()
 
 
 def test_a_weak_model_is_written_and_says_so_everywhere(table, tmp_path):

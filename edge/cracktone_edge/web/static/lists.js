@@ -44,7 +44,6 @@ export function fillJob(job, act, open) {
       found.suspect,
       title(`${nameOf(found)}: ${sentence(found.label, found.depth_mm != null && `about ${depth(found.depth_mm)}`, found.per_minute && `${found.per_minute} a minute`)}`),
       text(sentence(found.time, found.pass && `pass ${found.pass}`, found.position, found.note)),
-      !finding && text(found.lasted_s && `It lasted ${found.lasted_s.toFixed(0)} s. Did the probe linger, or was it lifted?`),
       verdict && element("b", {}, sentence(verdict, depth(finding.depth_mm))),
       suspicion(found.suspect),
       row(

@@ -26,14 +26,14 @@ export function verdictOf(job, live, linked, missed) {
   if (!linked) return rescan("No link to the unit.");
   if (live.link_error) return rescan("No link to the reader. Check its cable.");
   if (!job.running && job.rescan) return rescan("The scan was cut off. Go back over the last stretch.");
-  if (!job.running) return { state: "paused", word: job.pass.begun ? "Paused" : "Ready", detail: "Seat the probe first. Pause before you lift it." };
+  if (!job.running) return { state: "paused", word: job.pass.begun ? "Paused" : "Ready", detail: "Seat the probe on the part." };
   if (live.stale) return rescan("No fresh readings. Wait.");
   if (live.state === "flaw") {
     const error = live.depth_error_mm == null ? "" : ` ± ${live.depth_error_mm.toFixed(1)}`;
-    const parts = [live.depth_mm != null && `${live.depth_mm.toFixed(1)}${error} mm deep`, live.may_be_lifted && "or the probe is lifted"];
-    return { state: "flaw", word: live.label, detail: parts.filter(Boolean).join(",\n") };
+    return { state: "flaw", word: live.label, detail: live.depth_mm == null ? "" : `${live.depth_mm.toFixed(1)}${error} mm deep` };
   }
   if (job.rescan || missed) return rescan("The link was lost. Go back over the last stretch.");
+  if (live.lifted) return { state: "unknown", word: "Probe lifted", detail: "Seat it, and scan this stretch again." };
   if (live.state === "sound") return { state: "sound", word: live.label, detail: "No indication here." };
   return { state: "unknown", word: "Cannot tell", detail: live.reason };
 }

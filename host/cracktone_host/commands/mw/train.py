@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from cracktone_edge.readers.options import ReadOptions
 
 
-def _tones(_context: click.Context, _option: click.Parameter, text: str) -> dict[str, Any]:
+def _tones(_context: click.Context, _option: click.Parameter, text: str | None) -> dict[str, Any]:
+    if text is None:
+        return {}
     return {"tone_count": int(text)} if re.fullmatch(r"-?\d{1,2}", text) else {"tones_hz": frequencies_hz(text)}
 
 
@@ -21,11 +23,9 @@ def _tones(_context: click.Context, _option: click.Parameter, text: str) -> dict
 @model_output_option
 @click.option(
     "--tones",
-    default="2",
-    show_default=True,
     callback=_tones,
     metavar="N|LIST",
-    help="How many tones to choose (1 to 5), or the tones themselves: 15.66GHz,16.5GHz.",
+    help="Exactly N tones (1 to 5), or these (15.66GHz,16.5GHz), and no guard.  [default: two, and two guard tones]",
 )
 @click.option("--band", "band_hz", callback=band, metavar="LOW-HIGH", help="Choose within this band: 15-17GHz.")
 @click.option(
@@ -55,15 +55,17 @@ def command(
     **choices: Any,
 ) -> None:
     """Choose the tones, train the SVM, validate it and write its card."""
+    from cracktone_edge.microwave.model import MicrowaveModel
     from cracktone_edge.model import CARD_NAME
     from cracktone_host.microwave.training import Settings, train_microwave
 
     settings = Settings(**tones, **choices, unit=unit_name)
     trained = train_microwave(data, output, settings, method=method, simulated=simulated, options=reading)
     model = trained.model
+    assert isinstance(model, MicrowaveModel)
     if as_json:
         head = {"model": str(output), "id": model.id, "method": method, "classes": model.classes}
-        print_json(head | {"tones_hz": model.document["input"]["tones_hz"]} | model.document["quality"])
+        print_json(head | {"svm_tones_hz": model.svm_tones_hz, "tones_hz": model.tones_hz} | model.document["quality"])
     else:
         from cracktone_host.microwave.card import printout
 
