@@ -1,0 +1,126 @@
+"""Maps of simulated scans, whose truth is known."""
+
+import numpy as np
+import pytest
+
+from cracktone_edge import InputError, load_model
+from cracktone_edge.microwave.mapping import MAX_LINES, Mapper, map_scan
+from cracktone_edge.microwave.sweeps import Sweeps
+from tests.scans import SolverRuns, interpolated_line, wandering_mm
+from tests.support import shared
+
+X_MM = np.arange(0, 30.01, 0.5)
+
+
+@pytest.fixture(scope="module")
+def mapper():
+    return Mapper(load_model("simulated-probe"))
+
+
+def scan(mapper, *passes):
+    """Each pass is y, the positions, the cracks as (x, depth), and optionally the stand-offs."""
+    random, parts = np.random.default_rng(0), []
+    for y_mm, x_mm, cracks, *given in passes:
+        standoffs_mm = given[0] if given else wandering_mm(x_mm, random)
+        levels_db = interpolated_line(mapper.model.tones_hz, x_mm, standoffs_mm, cracks, random)
+        parts.append((x_mm, np.full(len(x_mm), float(y_mm)), levels_db))
+    return mapper.area(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def test_solver_runs_that_training_did_not_see_are_placed_and_sized(mapper):
+    runs, random, rows = SolverRuns(mapper.model.tones_hz), np.random.default_rng(3), []
+    for standoff_mm, depth_mm in runs.crossings():
+        (found,) = mapper.line(0, *runs.line(standoff_mm, depth_mm, 0.5, 0, random)).crossings
+        rows.append((found.x_mm, found.depth_mm - depth_mm, found.depth_error_mm, depth_mm))
+    places_mm, errors_mm, bands_mm, depths_mm = np.transpose(rows)
+    assert abs(places_mm).max() < 0.5
+    assert np.mean(abs(errors_mm) <= 0.2) >= 0.9
+    assert np.mean(abs(errors_mm) <= bands_mm) >= 0.85
+    assert np.median(bands_mm) < 0.2
+    assert abs(errors_mm[depths_mm == 2.25].mean()) < 0.15
+
+
+def test_lines_and_repeats_in_both_directions_give_one_indication(mapper):
+    def cracks(y_mm):
+        return [(12 + y_mm / 2, 1.6 if y_mm == 6 else 1.0)] * (2 <= y_mm <= 10)
+
+    passes = [(y_mm, X_MM[:: -1 if y_mm % 4 else 1], cracks(y_mm)) for y_mm in range(0, 13, 2)]
+    found = scan(mapper, *passes, (4, X_MM[::-1] + 0.2, cracks(4)), (6, X_MM, cracks(6)))
+    (crack,) = found.indications
+    assert (crack.x_mm, crack.y_mm) == pytest.approx((15, 6), abs=0.2)
+    assert crack.direction_deg == pytest.approx(63.4, abs=2)
+    assert (crack.length_mm, crack.length_error_mm) == pytest.approx((11.2, 2.2), abs=0.2)
+    assert crack.depth_mm == pytest.approx(1.6, abs=0.2)
+    assert not crack.may_be_longer
+    assert not found.stretches
+    assert found.covered_share > 0.99
+
+
+def test_cracks_three_millimetres_apart_are_two(mapper):
+    first, second = scan(mapper, *[(y_mm, X_MM, [(14, 2.0), (17, 0.8)]) for y_mm in (0, 5, 10)]).indications
+    assert (first.x_mm, first.depth_mm, second.x_mm, second.depth_mm) == pytest.approx((14, 2, 17, 0.8), abs=0.2)
+    assert first.length_mm == pytest.approx(10, abs=0.1)
+    assert first.may_be_longer
+
+
+def test_sound_metal_ends_a_crack_and_a_gap_does_not(mapper):
+    crack, hurried_mm = [(15, 1.2)], X_MM[abs(X_MM - 15) > 4.5]
+    assert len(scan(mapper, (0, X_MM, crack), (3, X_MM, []), (6, X_MM, crack)).indications) == 2
+    assert len(scan(mapper, (0, X_MM, crack), (3, hurried_mm, crack), (6, X_MM, crack)).indications) == 1
+
+
+def test_a_gap_and_a_lift_have_places_until_they_are_scanned_again(mapper):
+    x_mm = X_MM[(X_MM <= 4) | (X_MM >= 8)]
+    first = (0, x_mm, [], np.interp(x_mm, [16, 18, 22, 24], [0.5, 2, 2, 0.5]))
+    found = scan(mapper, first)
+    gap, lift = found.stretches
+    assert gap == ("gap", 0, 4, 8)
+    assert lift == ("lifted", 0, pytest.approx(16, abs=0.5), pytest.approx(24, abs=0.5))
+    assert found.covered_share == pytest.approx(18 / 30, abs=0.04)
+    assert not found.indications
+    again = scan(mapper, first, (0, X_MM[X_MM < 26][::-1], []))
+    assert (again.stretches, again.covered_share) == ([], 1)
+
+
+@pytest.mark.parametrize("height_mm", [0.9, 1.2, 3])
+@pytest.mark.parametrize("half_width_mm", [0.4, 1, 3])
+def test_a_brief_lift_is_neither_an_indication_nor_covered(mapper, height_mm, half_width_mm):
+    found = scan(mapper, (0, X_MM, [], np.interp(abs(X_MM - 15), [0, half_width_mm], [height_mm, 0.45])))
+    assert not found.indications
+    assert [stretch.kind for stretch in found.stretches] == ["lifted"]
+
+
+def test_readings_without_levels_are_unknown(mapper):
+    levels_db = mapper.model.sound_levels_db(np.full(len(X_MM), 0.5))
+    levels_db[20:30] = np.nan
+    assert mapper.area(X_MM, 0 * X_MM, levels_db).stretches == [("unknown", 0, 9.5, 15)]
+
+
+@pytest.mark.parametrize("tremble_mm", [0, 0.2])
+def test_a_probe_that_never_moved_covers_nothing(mapper, tremble_mm):
+    found = scan(mapper, (0, 5 + tremble_mm * np.sin(np.arange(100)), []))
+    assert (found.covered_share, len(found.stretches)) == (0, 1)
+
+
+def test_metal_between_distant_lines_is_not_covered(mapper):
+    found = scan(mapper, (0, X_MM, []), (30, X_MM, []))
+    assert (found.missed_strips_mm, found.covered_share) == ([(5, 25)], 0.5)
+
+
+def test_a_released_model_maps_with_the_depth_of_one_reading():
+    released = Mapper(load_model(shared("released/0.1.0/simulated-probe")))
+    (crack,) = scan(released, *[(y_mm, X_MM, [(15, 1.25)]) for y_mm in (0, 2)]).indications
+    assert not released.fits_crossings
+    assert crack.x_mm == pytest.approx(15, abs=0.5)
+    assert abs(crack.depth_mm - 1.25) <= crack.depth_error_mm
+
+
+def test_what_cannot_be_mapped_is_refused(mapper):
+    model, many = mapper.model, np.arange(MAX_LINES + 1.0)
+    levels_db = np.zeros((len(many), len(model.tones_hz)))
+    with pytest.raises(InputError, match="has no y_mm"):
+        map_scan(model, Sweeps(model.tones_hz, levels_db, columns={"x_mm": many}))
+    with pytest.raises(InputError, match="same y_mm"):
+        map_scan(model, Sweeps(model.tones_hz, levels_db, columns={"x_mm": many, "y_mm": many}))
+    with pytest.raises(InputError, match="needs a microwave model"):
+        Mapper(load_model("pencil-breaks"))
