@@ -1,7 +1,11 @@
 """Moves a simulated board's probe and excites its sensor. It works through the port, from any process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+from cracktone_bridge import clock
+
+_POLL_S = 0.02
 
 
 class Bench:
@@ -18,8 +22,25 @@ class Bench:
         """Move the probe along a cracked plate, a step for each reading. This is the default."""
         self._send("roam", {})
 
+    def slide(self, x_mm: float, y_mm: float = 0.0, speed_mm_s: float = 50.0, standoff_mm: float = 0.5) -> None:
+        """Roll a probe with a wheel straight to this place, after any earlier slides. It returns at once."""
+        to_mm = [float(x_mm), float(y_mm)]
+        self._send("slide", {"to_mm": to_mm, "speed_mm_s": float(speed_mm_s), "standoff_mm": float(standoff_mm)})
+
+    def wait_until_still(self) -> None:
+        """Wait for the end of the last slide."""
+        while self.truth().get("moving"):
+            clock.sleep(_POLL_S)
+
+    def set_cracks(self, cracks: Iterable[Sequence[float]]) -> None:
+        """Replace the plate's cracks. Each is the x and y of its start, those of its end, and its depth, in mm."""
+        self._send("set_cracks", {"cracks": [[float(value) for value in crack] for crack in cracks]})
+
     def truth(self) -> dict[str, Any]:
-        """The probe's pose, held or last read, with `roaming`, `readings`, `rf_on`, `green`, `red` and `buzzer`."""
+        """The probe's pose, held or last read, with `roaming`, `readings`, `rf_on`, `green`, `red` and `buzzer`.
+
+        With a wheel, also `x_mm`, `y_mm`, `moving`, the plate's `cracks` and the wheels' `counts_per_mm`.
+        """
         return dict(self._send("truth", {}))
 
     def warm(self, warmth: float) -> None:

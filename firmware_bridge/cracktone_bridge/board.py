@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cracktone_bridge import clock
+from cracktone_bridge import clock, wheel
 from cracktone_bridge.bench import Bench
 from cracktone_bridge.errors import BoardError, LinkLost, SettingError
 from cracktone_bridge.firmware import protocol, storage
@@ -21,6 +21,7 @@ from cracktone_bridge.info import MicrowaveInfo, board_info
 from cracktone_bridge.link import Event, Link, Restarted, log_event
 from cracktone_bridge.ports import Connector, only_board
 from cracktone_bridge.readings import HitBatch, Noise, Reading, parse_reading
+from cracktone_bridge.scan_stream import ScanBatch, ScanStream
 
 Result = TypeVar("Result")
 
@@ -30,9 +31,10 @@ _TONE_S = 0.012
 _TONES_WITHIN_TIMEOUT = 2
 _FLASH_WRITE_S = 0.3
 _POLL_S = 0.004
+_SCAN_POLL_S = 0.025  # Each request takes the board's time from its readings.
 _NOISE_SAMPLES = 16384
 
-_SIMULATED = re.compile(r"sim(:micropython)?(?::unit=(\d{1,9}))?")
+_SIMULATED = re.compile(r"sim(:micropython)?(?::unit=(\d{1,9}))?(?::wheels=([12]))?")
 
 
 class Board:
@@ -50,6 +52,9 @@ class Board:
         link.hello(clock.now_s() + _FIRST_ANSWER_S)
         self.info = board_info(link.description)
         self._stream = HitStream(link, self.info.acoustic) if self.info.acoustic else None
+        self._scan: ScanStream | None = None
+        self.wheel_axes = wheel.AXES[: (link.description.get("encoder") or {}).get("wheels", 0)]
+        """The axes that have a position wheel: none, x, or x and y."""
         self.bench = Bench(self._bench) if self.info.simulated else None
 
     def __enter__(self) -> Self:
@@ -72,7 +77,11 @@ class Board:
                 self._link.on_event = lambda _event: None
                 armed = self._stream and self._stream.arming
                 with suppress(BoardError, Restarted):
-                    for needed, kind in ((self._rf_used, protocol.RF_OFF), (armed, protocol.DISARM)):
+                    for needed, kind in (
+                        (self._scan, protocol.END_SCAN),
+                        (self._rf_used, protocol.RF_OFF),
+                        (armed, protocol.DISARM),
+                    ):
                         if needed and self._link.healthy:
                             self._link.request(kind, b"", clock.now_s() + _FAREWELL_S)
             finally:
@@ -89,20 +98,87 @@ class Board:
 
     def levels(self, tones_hz: ArrayLike) -> Reading:
         """One reading, with each tone rounded to a kHz. A sweep is a reading of many tones."""
-        band = self._microwave()
-        tones_khz = np.rint(np.asarray(tones_hz, dtype=float) / 1000)
-        if tones_khz.ndim != 1 or not 0 < len(tones_khz) <= band.max_tones:
-            raise SettingError(f"{self.port}: a reading takes a list of 1 to {band.max_tones} tones")
-        inside = (tones_khz >= band.min_hz / 1000) & (tones_khz <= band.max_hz / 1000)
-        if not inside.all():
-            raise SettingError(
-                f"{self.port}: the tone at {tones_khz[~inside][0] / 1e6:g} GHz is outside the band of "
-                f"{'the replayed sweeps' if self.info.replay else 'this board'}, "
-                f"{band.min_hz / 1e9:g} to {band.max_hz / 1e9:g} GHz"
-            )
+        tones_khz = self._tones_khz(tones_hz, self._microwave().max_tones)
         self._rf_used = True
         work_s = _TONE_S * max(len(tones_khz) - _TONES_WITHIN_TIMEOUT, 0)
-        return parse_reading(self._request(protocol.LEVELS, tones_khz.astype("<u4").tobytes(), work_s))
+        return parse_reading(self._request(protocol.LEVELS, tones_khz.tobytes(), work_s))
+
+    def wheel_count(self, axis: str = "x") -> int:
+        """A wheel's count now. It has no fixed zero, and wraps at 2**30."""
+        self._check_wheel(axis)
+        return int(np.frombuffer(self._request(protocol.WHEELS), "<u4")[self.wheel_axes.index(axis)])
+
+    def wheel_calibrations(self) -> dict[str, wheel.WheelCalibration]:
+        """The stored calibration of each axis that has one. Raises `BoardError` if the file cannot be read."""
+        content = self.load(wheel.STORED_NAME)
+        try:
+            return {} if content is None else wheel.decode_wheels(content)
+        except ValueError as error:
+            raise BoardError(f"{self.port}: the wheel calibration {error}") from error
+
+    def store_wheel_calibration(self, axis: str, calibration: wheel.WheelCalibration) -> None:
+        """Store one axis's calibration, as `wheel.fit_wheel` gives it. The other's is kept, unless it is damaged."""
+        self._check_wheel(axis)
+        with self._lock:
+            try:
+                stored = self.wheel_calibrations()
+            except BoardError as error:
+                if isinstance(error, LinkLost) or isinstance(error.__cause__, wheel.OtherFormat):
+                    raise
+                stored = {}
+            self.store(wheel.STORED_NAME, wheel.encode_wheels(stored | {axis: calibration}))
+
+    def start_scan(self, tones_hz: ArrayLike, step_mm: float = 0.5, *, x_mm: float = 0.0, y_mm: float = 0.0) -> None:
+        """Have the board take a reading now, and another at each step that the probe moves, in any direction.
+
+        Call `scanned` at least twice a second, or the board turns the RF off and leaves a gap.
+
+        Args:
+            tones_hz: Up to 16. They are read one after another, and each gets its own position.
+            step_mm: Rounded down to whole counts of the wheel.
+            x_mm: Where the probe is now.
+            y_mm: Likewise. With one wheel, every reading has this y.
+
+        Raises:
+            BoardError: There is no wheel, a wheel is not calibrated, or a scan is running.
+            SettingError: The board cannot scan with these settings.
+        """
+        self._check_wheel("x")
+        tones_khz = self._tones_khz(tones_hz, protocol.MAX_SCAN_TONES)
+        with self._lock:
+            if self._scan and not self._scan.interrupted:
+                raise BoardError(f"{self.port}: a scan is running; `end_scan` ends it and gives its last readings")
+            wheels = self.wheel_calibrations()
+            for axis in self.wheel_axes:
+                if axis not in wheels:
+                    raise BoardError(
+                        f"{self.port}: the {axis} wheel is not calibrated; "
+                        f"run `cracktone board wheel --axis {axis} --length MM`"
+                    )
+            counts_per_mm = [wheels[axis].counts_per_mm for axis in self.wheel_axes]
+            scan = ScanStream(self._link, tones_khz, step_mm, (x_mm, y_mm), counts_per_mm)
+            self._rf_used = True
+            self._persist(scan.start)
+            self._scan = scan
+
+    def scanned(self, wait_s: float = 0.1) -> ScanBatch:
+        """All the readings and gaps that wait. Returns as soon as there is one, or else after `wait_s`."""
+        until = clock.now_s() + wait_s
+        while True:
+            with self._lock:
+                scan = self._running_scan()
+                batch = self._drain(scan)
+            if len(batch) or batch.gaps or clock.now_s() >= until:
+                return batch
+            clock.sleep(_SCAN_POLL_S)
+
+    def end_scan(self) -> ScanBatch:
+        """End the scan and turn the RF off. Returns all that `scanned` has not yet given."""
+        with self._lock:
+            scan = self._running_scan()
+            self._persist(scan.stop)
+            batch, self._scan = self._drain(scan), None
+            return batch
 
     def rf_off(self) -> None:
         self._request(protocol.RF_OFF)
@@ -206,6 +282,37 @@ class Board:
     def erase(self, name: str) -> None:
         self._request(protocol.ERASE, self._file_request(name), work_s=_FLASH_WRITE_S)
 
+    def _running_scan(self) -> ScanStream:
+        if not self._scan:
+            raise BoardError(f"{self.port}: no scan is running; call `start_scan` first")
+        return self._scan
+
+    def _drain(self, scan: ScanStream) -> ScanBatch:
+        while self._persist(scan.fetch):
+            pass
+        return scan.take()
+
+    def _check_wheel(self, axis: str) -> None:
+        if axis not in self.wheel_axes:
+            remedy = "name its pins under [encoder], and run `cracktone board flash --config FILE`"
+            if self.info.simulated:
+                remedy = "the port sim:wheels=2 has x and y"
+            raise BoardError(f"{self.port}: this board has no {axis} wheel; {remedy}")
+
+    def _tones_khz(self, tones_hz: ArrayLike, most: int) -> NDArray[np.uint32]:
+        band = self._microwave()
+        tones_khz = np.rint(np.asarray(tones_hz, dtype=float) / 1000)
+        if tones_khz.ndim != 1 or not 0 < len(tones_khz) <= most:
+            raise SettingError(f"{self.port}: a reading takes a list of 1 to {most} tones")
+        inside = (tones_khz >= band.min_hz / 1000) & (tones_khz <= band.max_hz / 1000)
+        if not inside.all():
+            raise SettingError(
+                f"{self.port}: the tone at {tones_khz[~inside][0] / 1e6:g} GHz is outside the band of "
+                f"{'the replayed sweeps' if self.info.replay else 'this board'}, "
+                f"{band.min_hz / 1e9:g} to {band.max_hz / 1e9:g} GHz"
+            )
+        return np.asarray(tones_khz, "<u4")
+
     def _microwave(self) -> MicrowaveInfo:
         if not self.info.microwave:
             lack = "is replaying hits, not sweeps" if self.info.replay else "has no microwave front end"
@@ -264,6 +371,8 @@ class Board:
         try:
             yield
         except Restarted:
+            if self._scan:
+                self._scan.note_restart()
             if self._stream:
                 self._stream.interrupt("the board restarted", restarted=True)
 
@@ -275,7 +384,7 @@ def is_simulated(port: str) -> bool:
 def open_board(
     port: str | None = None, *, patience_s: float = 10.0, on_event: Callable[[Event], None] | None = None
 ) -> Board:
-    """Open a device, a pyserial URL, `sim[:micropython][:unit=SEED]` or, by default, the only attached board.
+    """Open a device, a pyserial URL, `sim[:micropython][:unit=SEED][:wheels=N]` or, by default, the only board.
 
     Calls retry for `patience_s`. `on_event` is told of link losses and restarts. Raises `BoardError` on failure.
     """
@@ -285,8 +394,12 @@ def open_board(
             from cracktone_bridge.sim.simulator import Simulator
 
             if not (parts := _SIMULATED.fullmatch(name.lower())):
-                raise SettingError(f"{name}: a simulated port is sim or sim:micropython, with or without :unit=SEED")
-            simulator = Simulator(micropython=bool(parts[1]), unit=int(parts[2]) if parts[2] else None)
+                raise SettingError(
+                    f"{name}: a simulated port is sim or sim:micropython, with or without :unit=SEED, "
+                    "and then :wheels=1 or :wheels=2 if it has any"
+                )
+            unit = int(parts[2]) if parts[2] else None
+            simulator = Simulator(micropython=bool(parts[1]), unit=unit, wheels=int(parts[3] or 0))
             device = resources.enter_context(simulator).port
         link = Link(Connector(device))
         resources.callback(link.close)

@@ -22,6 +22,12 @@ _MAX_DOUBLED_REFERENCE_KHZ = 50_000
 _MAX_FILE_BYTES = 100_000
 _MAX_SAMPLES = 4096
 _QUEUE_BYTES = 64 * 1024
+_SCAN_QUEUE_BYTES = 8 * 1024  # At the top speed, more than the host's time-out.
+_SCAN_HOST_TIMEOUT_MS = 800
+_UNWIRED = "none"
+_ENCODER = {"x_a_pin": 28, "x_b_pin": 27, "y_a_pin": _UNWIRED, "y_b_pin": _UNWIRED}
+_PANEL_PINS = ("button_pin", "green_pin", "red_pin")
+_SPARE_PINS = ("strobe_pin", "buzzer_pin", *_PANEL_PINS)
 _GPIOS = (*range(23), 26, 27, 28)
 _SPI_PINS: dict[int, dict[str, tuple[int, ...]]] = {
     0: {"sck_pin": (2, 6, 18, 22), "mosi_pin": (3, 7, 19)},
@@ -53,21 +59,34 @@ _SAMPLE_CLOCK_HZ = 30_000_000
 
 def load_config(path: Path = REFERENCE) -> Settings:
     """Settings left out of a section are the reference board's."""
-    reference = tomllib.loads(REFERENCE.read_text())
+    reference = tomllib.loads(REFERENCE.read_text()) | {"encoder": _ENCODER}
     try:
         given = tomllib.loads(_text(path))
         if not given or not all(name in reference and isinstance(given[name], dict) for name in given):
-            raise ValueError("it must hold a [microwave] section, an [acoustic] section or both, and nothing else")
+            raise ValueError(
+                "it must hold a [microwave] section, an [acoustic] section or both, and nothing else but [encoder]"
+            )
         config = {name: _section(name, given[name], reference[name]) for name in given}
         _check_pins(config)
         if "microwave" in config:
             _complete_microwave(config["microwave"], path.parent)
         if "acoustic" in config:
             _complete_acoustic(config["acoustic"])
+        if "encoder" in config:
+            _complete_encoder(config)
     except SettingError:
         raise
     except ValueError as error:
         raise SettingError(f"{path}: {error}") from error
+    return config
+
+
+def config_with_wheels(wheels: int) -> Settings:
+    """The reference board with one or two wheels, wired as the manual suggests."""
+    config = load_config()
+    config["microwave"] |= dict.fromkeys(_SPARE_PINS if wheels == 2 else ("strobe_pin", "buzzer_pin"))
+    config["encoder"] = _section("encoder", {"y_a_pin": 21, "y_b_pin": 22} if wheels == 2 else {}, _ENCODER)
+    _complete_encoder(config)
     return config
 
 
@@ -111,27 +130,38 @@ def _section(name: str, given: Settings, reference: Settings) -> Settings:
     for key, value in given.items():
         if key not in reference:
             raise ValueError(f"[{name}] has no setting {key}; `cracktone board flash --show-config` lists them")
-        if type(value) is not type(reference[key]):
+        if key in _SPARE_PINS or reference[key] == _UNWIRED:
+            if type(value) is not int and not _is_unwired(key, value):
+                raise ValueError(f'{key} must be a whole number, or "{_UNWIRED}"')
+        elif type(value) is not type(reference[key]):
             raise ValueError(
                 f"{key} must be {'text in quotes' if isinstance(reference[key], str) else 'a whole number'}"
             )
         if key in _RANGES and not _RANGES[key][0] <= value <= _RANGES[key][1]:
             raise ValueError(f"{key} must be from {_RANGES[key][0]} to {_RANGES[key][1]}")
-    return reference | given
+    return {key: None if _is_unwired(key, value) else value for key, value in (reference | given).items()}
+
+
+def _is_unwired(key: str, value: object) -> bool:
+    return key.endswith("_pin") and str(value).lower() == _UNWIRED
 
 
 def _check_pins(config: Settings) -> None:
     users: dict[int, str] = {}
     for section in config.values():
-        for key in (key for key in section if key.endswith("_pin")):
+        for key in (key for key in section if key.endswith("_pin") and section[key] is not None):
             for gpio in range(section[key], section[key] + (section["adc_bits"] if key == "first_data_pin" else 1)):
                 if gpio not in _GPIOS:
                     raise ValueError(f"{key} needs GPIO {gpio}, but a Pico's header has 0 to 22 and 26 to 28")
                 if users.setdefault(gpio, key) != key:
-                    raise ValueError(f"{users[gpio]} and {key} both use GPIO {gpio}")
+                    spare = [name for name in (users[gpio], key) if name in _SPARE_PINS]
+                    remedy = f'; if it is not wired, set {spare[0]} = "{_UNWIRED}"' if spare else ""
+                    raise ValueError(f"{users[gpio]} and {key} both use GPIO {gpio}{remedy}")
 
 
 def _complete_microwave(settings: Settings, folder: Path) -> None:
+    if settings["button_pin"] is not None and any(settings[key] is None for key in _PANEL_PINS):
+        raise ValueError(f'stand-alone screening needs both LEDs; without them, set button_pin = "{_UNWIRED}"')
     for key, gpios in _SPI_PINS[settings["spi_bus"]].items():
         if settings[key] not in gpios:
             raise ValueError(f"on SPI bus {settings['spi_bus']}, {key} must be one of {gpios}")
@@ -148,6 +178,17 @@ def _complete_microwave(settings: Settings, folder: Path) -> None:
         lmx2595.set_field(registers, lmx2595.OUTA_PWR, settings["output_power"])
     lmx2595.comparison_khz(registers, settings["reference_khz"])
     settings["registers"] = registers
+
+
+def _complete_encoder(config: Settings) -> None:
+    settings = config["encoder"]
+    if "microwave" not in config:
+        raise ValueError("[encoder] paces microwave readings, so it needs a [microwave] section")
+    if (settings["y_a_pin"] is None) != (settings["y_b_pin"] is None):
+        raise ValueError("a second wheel needs both y_a_pin and y_b_pin")
+    pins = [[settings[f"{axis}_a_pin"], settings[f"{axis}_b_pin"]] for axis in "xy"]
+    settings["wheels"] = [pair for pair in pins if None not in pair]
+    settings |= {"queue_bytes": _SCAN_QUEUE_BYTES, "host_timeout_ms": _SCAN_HOST_TIMEOUT_MS}
 
 
 def _complete_acoustic(settings: Settings) -> None:

@@ -78,7 +78,7 @@ class Link:
         before, now = self.description, self._describe(reply[1])
         if before and now["serial"] != before["serial"]:
             raise BoardError(f"{self.name}: board {before['serial']} was replaced by {now['serial']}; start again")
-        if before and any(now[part] != before[part] for part in ("microwave", "acoustic")):
+        if before and any(now.get(part) != before.get(part) for part in ("microwave", "acoustic", "encoder")):
             raise BoardError(f"{self.name}: the board was flashed with other settings; start again")
         self.description, self._in_step = now, True
         if now["boot"] != before.get("boot"):

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from cracktone_bridge.firmware import protocol
 
-_TONE_RESULT = np.dtype([("level_mdb", "<i4"), ("flags", "u1")])
+TONE_RESULT_FIELDS = [("level_mdb", "<i4"), ("flags", "u1")]
+_TONE_RESULT = np.dtype(TONE_RESULT_FIELDS)
 _HIT_HEADER = [("seconds", "<u4"), ("microseconds", "<u4"), ("extremes", "<u2", (2,)), ("continues", "<u2")]
 _PROBLEMS = {
     protocol.UNLOCKED: "the source did not lock",

@@ -19,6 +19,7 @@ _MOST_OFFSET_SHARE = 0.1
 _HIGH_THRESHOLD_SHARE = 0.9
 _LISTEN_S = 0.3
 _MOST_TRIGGERS = 4
+_MOST_CREEP_COUNTS = 2
 
 
 class SelfTestResult(NamedTuple):
@@ -33,6 +34,8 @@ def selftest(board: Board) -> Iterator[SelfTestResult]:
     # Readings would use up a replay's sweeps.
     if board.info.microwave and not board.info.replay:
         checks |= {"source": _source, "detector": _detector, "RF off": _rf_off}
+    if board.wheel_axes:
+        checks["wheel"] = _wheels
     if board.info.acoustic:
         checks["AE input"] = _acoustic_input
     if board.info.acoustic and not board.info.replay:
@@ -101,6 +104,16 @@ def _rf_off(board: Board) -> tuple[bool, str, str]:
     figures = f"with the source off, the detector is {'dark' if dark else 'lit'}"
     figures += f" and MUXout says {'locked' if status['locked'] else 'unlocked'}"
     return dark and not status["locked"], figures, "check CE, MUXout, and the detector's output for a short"
+
+
+def _wheels(board: Board) -> tuple[bool, str, str]:
+    """This finds noise on an encoder's lines. Only `board wheel` shows that it counts."""
+    before = [board.wheel_count(axis) for axis in board.wheel_axes]
+    clock.sleep(_LISTEN_S)
+    after = [board.wheel_count(axis) for axis in board.wheel_axes]
+    crept = max(map(abs, map(protocol.counts_between, before, after)))
+    figures = f"at rest, {crept} counts in {_LISTEN_S} s (limit {_MOST_CREEP_COUNTS})"
+    return crept <= _MOST_CREEP_COUNTS, figures, "keep the probe still, and check the encoder's supply and cable"
 
 
 def _acoustic_input(board: Board) -> tuple[bool, str, str]:

@@ -1,6 +1,6 @@
-"""MicroPython's `rp2`, `machine`, `uctypes` and `time`, as the capture uses them, by register writes to rp2040py.
+"""MicroPython's `rp2`, `machine`, `uctypes` and `time`, as the firmware uses them, by register writes to rp2040py.
 
-The PIO program is assembled by Adafruit's assembler. This shows logic, not timing.
+The PIO programs are assembled by Adafruit's assembler. This shows logic, not timing.
 """
 
 import importlib
@@ -43,14 +43,15 @@ class Line:
         return self
 
 
-def assemble(function):
+def assemble(function, side_set=True):
     lines = []
     names = {"x": "x", "y": "y", "pins": "pins", "pin": "pin", "x_dec": "x--", "not_osre": "!osre"}
+    names |= {"osr": "osr", "invert": lambda source: f"~{source}"}
     names["label"] = lambda name: Line(lines, f"{name}:")
-    for name in ("in_", "out", "jmp", "mov", "irq"):
+    for name in ("in_", "out", "jmp", "mov", "irq", "wait"):
         names[name] = lambda *operands, name=name: Line(lines, " ".join(map(str, (name.rstrip("_"), *operands))))
     FunctionType(function.__code__, names, closure=function.__closure__)()
-    text = "\n".join([".program capture", ".side_set 1", *(line.text for line in lines)])
+    text = "\n".join([".program firmware", ".side_set 1" * side_set, *(line.text for line in lines)])
     return extra("adafruit_pioasm").assemble(text)
 
 
@@ -212,3 +213,70 @@ class Emulation:
                 sleep_us=lambda _: None, ticks_us=self._ticks_us, ticks_add=int.__add__, ticks_diff=int.__sub__
             ),
         }
+
+
+class EncoderEmulation:
+    """An RP2040 with an encoder on each pair of GPIOs. Programs are loaded as MicroPython does: once, from the top."""
+
+    def __init__(self, wheels):
+        self.chip = extra("rp2040py.rp2040").RP2040()
+        self.loaded = {}
+        """The address of each program, by PIO block and program."""
+        with mock.patch.dict(sys.modules, self._modules()):
+            sys.modules.pop("cracktone_bridge.firmware.pio_encoder", None)
+            module = importlib.import_module("cracktone_bridge.firmware.pio_encoder")
+        self.encoders = [module.PioEncoder(axis, *gpios) for axis, gpios in enumerate(wheels)]
+        self.run(20)
+
+    def set(self, gpio, level):
+        self.chip.gpio[gpio].set_input_value(bool(level))
+
+    def run(self, cycles):
+        for _ in range(cycles):
+            for block in self.chip.pio:
+                block.advance(1)
+
+    def _modules(self):
+        emulation, chip, write = self, self.chip, self.chip.write_uint32
+
+        class Pin:
+            IN, PULL_UP = 0, 1
+
+            def __init__(self, gpio, mode, pull):
+                self.gpio = gpio
+                write(PADS + 4 + 4 * gpio, 0x50)
+
+        class StateMachine:
+            def __init__(self, number):
+                self._block, self._index = divmod(number, 4)
+                self._base = 0x100000 * self._block
+                self._own = self._base + 0x18 * self._index
+
+            def init(self, program, in_base, jmp_pin):
+                opcodes, push_thresh = program
+                lowest = min((at for (block, _), at in emulation.loaded.items() if block == self._block), default=32)
+                start = emulation.loaded.setdefault((self._block, id(program)), lowest - len(opcodes))
+                assert start >= 0, "the instruction memory is full"
+                for address, opcode in enumerate(opcodes, start):
+                    write(self._base + INSTR_MEM + 4 * address, opcode + start * (opcode >> 13 == 0))
+                write(self._own + CLKDIV, 1 << 16)
+                write(self._own + EXECCTRL, jmp_pin.gpio << 24 | start + len(opcodes) - 1 << 12 | start << 7)
+                write(self._own + SHIFTCTRL, push_thresh << 20 | 1 << 16)
+                write(self._own + PINCTRL, in_base.gpio << 15)
+                self.exec(start)
+
+            def active(self, on):
+                chip.pio[self._block].stopped = False  # It is stepped from here.
+                write(self._base + CTRL, chip.read_uint32(self._base + CTRL) | on << self._index)
+
+            def exec(self, opcode):
+                write(self._own + INSTR, opcode)
+
+            def get(self):
+                return chip.read_uint32(self._base + RXF0 + 4 * self._index)
+
+        def asm_pio(autopush, push_thresh):
+            assert autopush
+            return lambda function: (assemble(function, side_set=False), push_thresh)
+
+        return {"rp2": SimpleNamespace(asm_pio=asm_pio, StateMachine=StateMachine), "machine": SimpleNamespace(Pin=Pin)}

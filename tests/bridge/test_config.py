@@ -1,7 +1,7 @@
 import pytest
 
 from cracktone_bridge import open_board
-from cracktone_bridge.config import load_config, read_tics_pro
+from cracktone_bridge.config import config_with_wheels, load_config, read_tics_pro
 from cracktone_bridge.errors import BoardError, SettingError
 from cracktone_bridge.sim.simulator import Simulator
 from tests.support import cracktone
@@ -28,6 +28,15 @@ def written(tmp_path, text):
         ("[microwave]\nmax_khz = 24_000_000", "in order between"),
         ("[microwave]\n[acoustic]\nadc_bits = 14", "both use GPIO 12"),
         ("[acoustic]\nsample_rate_hz = 7_000_000", "jitter"),
+        ("[microwave]\n[encoder]", 'strobe_pin and x_a_pin both use GPIO 28; .* set strobe_pin = "none"'),
+        ("[microwave]\n[acoustic]\n[encoder]\nx_a_pin = 3", "first_data_pin and x_a_pin both use GPIO 3"),
+        ("[microwave]\n[encoder]\nx_a_pin = 3\nx_b_pin = 3", "x_a_pin and x_b_pin both use GPIO 3"),
+        ("[microwave]\n[encoder]\nx_a_pin = 0\nx_b_pin = 1\ny_a_pin = 2", "both y_a_pin and y_b_pin"),
+        ("[acoustic]\n[encoder]", r"needs a \[microwave\]"),
+        ("[microwave]\n[encoder]\nx_a_pin = 'none'", "x_a_pin must be a whole number"),
+        ("[microwave]\nlock_pin = 'none'", "lock_pin must be a whole number"),
+        ("[microwave]\nstrobe_pin = 'off'", 'whole number, or "none"'),
+        ("[microwave]\nred_pin = 'none'", "needs both LEDs"),
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, text, cause):
@@ -43,6 +52,15 @@ def test_a_bad_register_export_is_named(tmp_path, text, cause):
 
 def test_the_printed_configuration_is_the_default(tmp_path):
     assert load_config(written(tmp_path, cracktone("board", "flash", "--show-config").stdout)) == load_config()
+
+
+def test_the_manuals_wiring_for_wheels_fits_beside_both_front_ends(tmp_path):
+    one = '[acoustic]\n[microwave]\nstrobe_pin = "none"\nbuzzer_pin = "None"\n'
+    assert load_config(written(tmp_path, one + "[encoder]")) == config_with_wheels(1)
+    two = one + 'button_pin = "none"\ngreen_pin = "none"\nred_pin = "none"\n[encoder]\ny_a_pin = 21\ny_b_pin = 22'
+    assert load_config(written(tmp_path, two)) == config_with_wheels(2)
+    assert config_with_wheels(2)["encoder"]["wheels"] == [[28, 27], [21, 22]]
+    assert "encoder" not in load_config()
 
 
 def test_a_board_may_have_one_front_end(tmp_path):

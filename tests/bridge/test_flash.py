@@ -50,6 +50,16 @@ def unique_id():
 """
 
 
+RP2 = """
+def asm_pio(**options):
+    return lambda program: program
+class StateMachine:
+    def __init__(self, number):
+        self.get = lambda: 100 + number
+        self.init = self.active = self.exec = lambda *arguments, **options: None
+"""
+
+
 class Pico:
     """MicroPython's prompt, with a folder as its flash memory. Ctrl-D leads to main.py, if there is one."""
 
@@ -57,6 +67,7 @@ class Pico:
         self.flash, self.port, self._board_end = folder / "flash", port, board_end
         self.flash.mkdir()
         (folder / "machine.py").write_text(MACHINE)
+        (folder / "rp2.py").write_text(RP2)
         self._environment = os.environ | {"MICROPYPATH": f":{folder}", "HOME": str(folder)}
         self._lock = threading.Lock()
         self._process = None
@@ -127,6 +138,14 @@ def test_the_firmware_has_no_floats_which_a_pico_would_round():
         for node in ast.walk(ast.parse(source.read_text())):
             assert not isinstance(node, ast.Div), source
             assert not (isinstance(node, ast.Constant) and isinstance(node.value, float)), source
+
+
+def test_a_flashed_board_runs_with_a_wheel_in_place_of_its_strobe_and_buzzer(pico, config_path):
+    config_path.write_text('[microwave]\nstrobe_pin = "none"\nbuzzer_pin = "none"\n[encoder]')
+    cracktone("board", "flash", "--port", pico.port, "--config", config_path)
+    with open_board(pico.port) as board:
+        assert (board.wheel_axes, board.wheel_count()) == (("x",), 104)
+        assert board.levels([15e9]).problem == "the detector is at its lower rail"
 
 
 def test_a_flashed_board_runs_and_flashing_again_mends_only_what_differs(pico, config_path):

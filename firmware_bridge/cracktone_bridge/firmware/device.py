@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .interfaces import Bytes, Hardware, Settings
+    from .paced_scan import PacedScan
 
     Reply = Sequence[Bytes]
 
@@ -36,23 +37,29 @@ class Device:
         self._hardware = hardware
         self._clock = Clock(hardware.time)
         self._reflectometer = self._panel = self._queue = None
+        self._scan: PacedScan | None = None
         if "microwave" in config:
             self._reflectometer = Reflectometer(hardware, config["microwave"])
-            self._panel = Panel(hardware, config["microwave"], self._reflectometer)
+            if config["microwave"]["button_pin"] is not None:
+                self._panel = Panel(hardware, config["microwave"], self._reflectometer)
+            if "encoder" in config:
+                from . import paced_scan  # A board with no wheel keeps the memory.
+
+                self._scan = paced_scan.PacedScan(hardware, config["encoder"], self._reflectometer, self._clock)
         if "acoustic" in config:
             self._queue = HitQueue(hardware.capture(config["acoustic"]), self._clock, config["acoustic"])
         self._storage = Storage(hardware.folder)
         self._program: Program | None = None
-        if self._reflectometer and self._storage.exists(protocol.STANDALONE):
-            try:
-                self._program = Program(self._storage.path(protocol.STANDALONE), self._reflectometer)
-            except Refused:
-                self._program = None  # The panel shows "cannot tell", and the host can still replace it.
+        self._load_stored_program()
         self._handlers = {
             protocol.ECHO: self._echo,
             protocol.LEVELS: self._levels,
             protocol.RF_OFF: self._rf_off,
             protocol.SCREEN: self._screen,
+            protocol.WHEELS: self._wheels,
+            protocol.SCAN: self._start_scan,
+            protocol.SCANNED: self._scanned,
+            protocol.END_SCAN: self._end_scan,
             protocol.ARM: self._arm,
             protocol.HITS: self._hits,
             protocol.DISARM: self._disarm,
@@ -68,6 +75,7 @@ class Device:
         described["firmware"] = VERSION
         described["microwave"] = self._reflectometer and self._reflectometer.describe()
         described["acoustic"] = self._queue and self._queue.describe()
+        described["encoder"] = self._scan and self._scan.describe()
         described["rf_on"] = bool(self._reflectometer and self._reflectometer.source.on)
         described["locked"] = bool(self._reflectometer and self._reflectometer.source.locked())
         described["standalone"] = self._program is not None
@@ -80,13 +88,24 @@ class Device:
 
     def busy(self) -> bool:
         """Whether there is work that cannot wait for the host."""
-        return bool((self._queue and self._queue.armed) or (self._panel and self._panel.held))
+        scanning = self._scan and self._scan.running
+        return bool(scanning or (self._queue and self._queue.armed) or (self._panel and self._panel.held))
+
+    def hurried(self) -> bool:
+        """Whether a scan's next reading may be due already."""
+        return bool(self._scan and self._scan.just_read)
 
     def attend(self) -> None:
         """Work that continues while a reply is sent."""
         if self._queue:
             self._queue.collect()
-        if self._reflectometer:
+        if self._scan:
+            try:
+                self._scan.step()
+            except Exception:
+                self.rf_off()
+                self._scan.fail()
+        if self._reflectometer and not (self._scan and self._scan.keeps_rf_on()):
             self._reflectometer.off_if_idle()
 
     def step(self) -> None:
@@ -100,6 +119,8 @@ class Device:
                 self._panel.show("unknown")
 
     def rf_off(self) -> None:
+        if self._scan:
+            self._scan.pause()
         if self._reflectometer:
             self._reflectometer.off()
 
@@ -110,6 +131,27 @@ class Device:
         if self._queue:
             self._queue.disarm()
 
+    def _load_stored_program(self) -> None:
+        self._program = None
+        if self._reflectometer and self._panel and self._storage.exists(protocol.STANDALONE):
+            try:
+                source_path = self._storage.unsealed_copy(self._storage.path(protocol.STANDALONE))
+                self._program = Program(source_path, self._reflectometer)
+            except (Refused, OSError):
+                self._program = None  # The panel shows "cannot tell", and the host can still replace it.
+
+    def _replace_program(self) -> None:
+        reflectometer = self._microwave()
+        if not self._panel:
+            raise Refused("the board has no button, so it cannot screen on its own")
+        self._program = None  # The heap may not hold both.
+        try:
+            self._program = Program(self._storage.unsealed_copy(self._storage.partial_path), reflectometer)
+            self._storage.commit()
+        except Exception:
+            self._load_stored_program()
+            raise
+
     def _microwave(self) -> Reflectometer:
         if not self._reflectometer:
             raise Refused("the board has no microwave front end")
@@ -119,6 +161,11 @@ class Device:
         if not self._queue:
             raise Refused("the board has no acoustic front end")
         return self._queue
+
+    def _paced_scan(self) -> "PacedScan":
+        if not self._scan:
+            raise Refused("the board has no wheel")
+        return self._scan
 
     def _echo(self, payload: bytearray) -> "Reply":
         return (payload,)
@@ -142,6 +189,25 @@ class Device:
         levels_mdb = _unpack(f"<{len(self._program.tones_khz)}i", payload)
         return (self._program.screen(list(levels_mdb)).encode(),)
 
+    def _wheels(self, payload: bytearray) -> "Reply":
+        counts = self._paced_scan().counts()
+        return (struct.pack(f"<{len(counts)}I", *counts),)
+
+    def _start_scan(self, payload: bytearray) -> "Reply":
+        tones = payload[protocol.SCAN_REQUEST_BYTES :]
+        step_counts = _unpack(protocol.SCAN_REQUEST, payload[: protocol.SCAN_REQUEST_BYTES])
+        self._paced_scan().start(step_counts, _unpack(f"<{len(tones) // 4}I", tones))
+        return ()
+
+    def _scanned(self, payload: bytearray) -> "Reply":
+        more, records = self._paced_scan().batch(*_unpack(protocol.RECORD_NUMBER, payload))
+        return struct.pack(protocol.RECORD_NUMBER, more), records
+
+    def _end_scan(self, payload: bytearray) -> "Reply":
+        self._paced_scan().stop()
+        self.rf_off()
+        return ()
+
     def _arm(self, payload: bytearray) -> "Reply":
         return (struct.pack(protocol.HIT_NUMBER, self._acoustic().arm(*_unpack(protocol.ARM_REQUEST, payload))),)
 
@@ -161,12 +227,10 @@ class Device:
     def _write(self, payload: bytearray) -> "Reply":
         name, offset, last = _file_request(payload)
         self._storage.append(name, offset, memoryview(payload)[protocol.FILE_REQUEST_BYTES :])
-        if last:
-            program = self._program
-            if name == protocol.STANDALONE:
-                program = Program(self._storage.partial_path, self._microwave())
+        if last and name == protocol.STANDALONE:
+            self._replace_program()
+        elif last:
             self._storage.commit()
-            self._program = program
         return ()
 
     def _read(self, payload: bytearray) -> "Reply":

@@ -22,6 +22,10 @@ class Spi(Protocol):
 class Adc(Protocol):
     def read_u16(self) -> int: ...
 
+class Encoder(Protocol):
+    def count(self) -> int:
+        """Edges of channel A, up in one direction and down in the other, modulo 2**30."""
+
 class Port(Protocol):
     def read(self, wait_ms: int, /) -> bytes:
         """What has arrived, or arrives within the wait."""
@@ -58,7 +62,13 @@ class Hardware(Protocol):
         """Where the board stores files."""
 
     def describe(self) -> Settings: ...
-    def output(self, gpio: int, level: int, /) -> Output: ...
+    def output(self, gpio: int | None, level: int, /) -> Output:
+        """With no GPIO, an output that is not wired."""
+
+    def strobe(self, gpio: int | None, /) -> Output:
+        """An output that starts low. The simulator follows it even when it is not wired."""
+
+    def encoder(self, axis: int, a_gpio: int, b_gpio: int, /) -> Encoder: ...
     def source_enable(self, gpio: int, /) -> Output: ...
     def input(self, gpio: int, pull_up: bool, /) -> Input: ...
     def spi(self, settings: Settings, /) -> Spi: ...

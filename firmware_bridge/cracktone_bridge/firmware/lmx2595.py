@@ -124,6 +124,10 @@ class Lmx2595:
         finally:
             self._enable.value(0)
 
+    def keep_enabled(self) -> None:
+        """CE drops by itself unless it is raised again in time, as each tune does."""
+        self._enable.value(1)
+
     def mute(self) -> None:
         """Until the next tune."""
         self._set(_OUTA_PD, 1)

@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .interfaces import Capture, Settings
+    from .interfaces import Capture, Encoder, Output, Settings
 
 # Both chips reach it, and it divides to the ADC's clock without jitter.
 _SYSTEM_HZ = 120_000_000
@@ -40,6 +40,13 @@ class SourceEnable:
         self._pin.value(0)
 
 
+class Unwired:
+    """An output whose GPIO has been given to something else."""
+
+    def value(self, level: int) -> None:
+        pass
+
+
 class Pico:
     def __init__(self) -> None:
         self.time: Any = time  # The stubs give ticks a type of their own.
@@ -50,8 +57,16 @@ class Pico:
         gc.collect()
         return {"serial": machine.unique_id().hex(), "platform": sys.version, "free_bytes": gc.mem_free()}
 
-    def output(self, gpio: int, level: int) -> Pin:
-        return Pin(gpio, Pin.OUT, value=level)
+    def output(self, gpio: "int | None", level: int) -> "Output":
+        return Unwired() if gpio is None else Pin(gpio, Pin.OUT, value=level)
+
+    def strobe(self, gpio: "int | None") -> "Output":
+        return self.output(gpio, 0)
+
+    def encoder(self, axis: int, a_gpio: int, b_gpio: int) -> "Encoder":
+        from .pio_encoder import PioEncoder
+
+        return PioEncoder(axis, a_gpio, b_gpio)
 
     def source_enable(self, gpio: int) -> SourceEnable:
         return SourceEnable(gpio)

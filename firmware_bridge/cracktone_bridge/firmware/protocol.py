@@ -7,6 +7,10 @@ ECHO = 0x02
 LEVELS = 0x10
 RF_OFF = 0x11
 SCREEN = 0x12
+WHEELS = 0x13
+SCAN = 0x14
+SCANNED = 0x15
+END_SCAN = 0x16
 ARM = 0x20
 HITS = 0x21
 DISARM = 0x22
@@ -23,10 +27,11 @@ OUT_OF_STEP = 1
 REFUSED = 2
 FAILED = 3
 
-# Sequence numbers and hit numbers wrap where a 32-bit board's small integers end.
+# Sequence numbers, hit and record numbers, and the wheels' counts wrap where a 32-bit board's small integers end.
 COUNTER_MASK = 0x3FFFFFFF
 
 MAX_TONES = 1024
+MAX_SCAN_TONES = 16
 MAX_REQUEST_BYTES = 4 * MAX_TONES
 MAX_STORED_BYTES = 32 * 1024
 CHUNK_BYTES = 2048
@@ -44,10 +49,23 @@ LOW_RAIL = 2
 HIGH_RAIL = 4
 NOT_DARK = 8
 
+# The causes of a gap in a scan
+TOO_FAST = 1
+QUEUE_FULL = 2
+HOST_AWAY = 4
+FAULT = 8
+
 TIME = "<II"  # seconds and microseconds since boot
 TIME_BYTES = 8
 TONE_RESULT = "<iB"  # thousandths of a dB, flags
 TONE_RESULT_BYTES = 5
+SCAN_REQUEST = "<II"  # counts in a step along x and along y; then the tones
+SCAN_REQUEST_BYTES = 8
+RECORD_NUMBER = "<I"
+SCAN_HEADER_BYTES = 1 + TIME_BYTES  # of a reading's record: a zero, and the time
+SCAN_TONE = "<iBii"  # a TONE_RESULT, then x and y in half counts
+SCAN_TONE_BYTES = 13
+SCAN_GAP = "<Biiii"  # causes; the least and greatest x, and the least and greatest y, in counts
 # Rate in Hz, samples, pre-trigger samples, threshold in uV; then the hit-definition time and the lockout, in samples.
 ARM_REQUEST = "<IIIIII"
 HIT_SUMMARY = "<HHH"  # the highest code, the lowest code, 1 if the hit continues one that was cut
@@ -56,6 +74,12 @@ HITS_REQUEST = "<IH"  # the first hit not yet received, the most hits to send
 HIT_NUMBER = "<I"
 FILE_REQUEST = "<24sIB"  # name, offset, whether this chunk is the last
 FILE_REQUEST_BYTES = 29
+
+
+def counts_between(earlier: int, later: int) -> int:
+    """How far a wheel has turned, either way, though its count may have wrapped."""
+    ahead = later - earlier & COUNTER_MASK
+    return ahead if ahead <= COUNTER_MASK // 2 else ahead - COUNTER_MASK - 1
 
 
 class Refused(Exception):

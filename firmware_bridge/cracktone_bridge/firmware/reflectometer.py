@@ -5,11 +5,14 @@ from .protocol import HIGH_RAIL, LOW_RAIL, NOT_DARK, UNLOCKED, Refused
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from .interfaces import Hardware, Settings
 
+    Locate = Callable[[], list[int]]
+
 _IDLE_US = 400_000
+_KEEP_ON_INTERVAL_US = 100_000
 _DARK_INTERVAL_US = 1_000_000
 _TUNE_ATTEMPTS = 3
 _FULL_SCALE = 0xFFFF
@@ -30,13 +33,14 @@ class Reflectometer:
             settings["reference_khz"],
         )
         self._adc = hardware.adc(settings["detector_pin"])
-        self._strobe = hardware.output(settings["strobe_pin"], 0)
+        self._strobe = hardware.strobe(settings["strobe_pin"])
         reference_mv = settings["adc_reference_mv"]
         self._full_scale_mdb = reference_mv * 1_000_000 // settings["detector_uv_per_db"]
         self._low_rail = settings["low_rail_mv"] * _FULL_SCALE // reference_mv
         self._high_rail = settings["high_rail_mv"] * _FULL_SCALE // reference_mv
         self._max_dark = _MAX_DARK_MV * _FULL_SCALE // reference_mv
         self._dark = 0
+        self._measured_at = (0, 0)
         self._dark_at_us = self._used_at_us = 0
 
     def describe(self) -> "Settings":
@@ -46,19 +50,26 @@ class Reflectometer:
         if not tones_khz or min(tones_khz) < self._settings["min_khz"] or max(tones_khz) > self._settings["max_khz"]:
             raise Refused("a reading needs at least one tone, and all within the board's band")
 
-    def read(self, tones_khz: "Sequence[int]") -> "tuple[list[int], bytearray]":
-        """Each tone's level in thousandths of a dB, and its flags."""
+    def read(
+        self, tones_khz: "Sequence[int]", locate: "Locate | None" = None, places: "list[tuple[int, int]] | None" = None
+    ) -> "tuple[list[int], bytearray]":
+        """Each tone's level in thousandths of a dB, and its flags.
+
+        `locate` gives x and y in counts. The middle of each tone's measurement is added to `places`, in half counts.
+        """
         self.check_tones(tones_khz)
         self._strobe.value(1)
         levels_mdb, flags = [], bytearray()
         may_restart = True
         for tone_khz in tones_khz:
             source_khz = tone_khz // self._settings["multiplier"]
-            level_mdb, flag = self._read_tone(source_khz)
+            level_mdb, flag = self._read_tone(source_khz, locate)
             if flag & UNLOCKED and may_restart:
                 may_restart = False
                 self.source.power_down()
-                level_mdb, flag = self._read_tone(source_khz)
+                level_mdb, flag = self._read_tone(source_khz, locate)
+            if places is not None:
+                places.append(self._measured_at)
             levels_mdb.append(level_mdb)
             flags.append(flag)
         self._strobe.value(0)
@@ -66,6 +77,15 @@ class Reflectometer:
         if any(flag & UNLOCKED for flag in flags):
             self.off()
         return levels_mdb, flags
+
+    def keep_on(self, tone_khz: int) -> None:
+        """Have the source ready between readings, since starting it takes as long as several of them."""
+        if not self.source.on:
+            self._power_up(tone_khz // self._settings["multiplier"])
+        elif self._age_us(self._used_at_us) < _KEEP_ON_INTERVAL_US:
+            return
+        self.source.keep_enabled()
+        self._used_at_us = self._time.ticks_us()
 
     def off(self) -> None:
         if self.source.on:
@@ -75,17 +95,22 @@ class Reflectometer:
         if self.source.on and self._age_us(self._used_at_us) > _IDLE_US:
             self.source.power_down()
 
-    def _read_tone(self, khz: int) -> "tuple[int, int]":
+    def _power_up(self, khz: int) -> None:
+        self.source.power_up(khz)
+        self._read_dark()
+
+    def _read_tone(self, khz: int, locate: "Locate | None") -> "tuple[int, int]":
         if not self.source.on:
-            self.source.power_up(khz)
-            self._read_dark()
-        elif self._age_us(self._dark_at_us) > _DARK_INTERVAL_US:
+            self._power_up(khz)
+        elif not 0 <= self._age_us(self._dark_at_us) <= _DARK_INTERVAL_US:  # A scan may rest until the ticks wrap.
             self._read_dark()
         for _ in range(_TUNE_ATTEMPTS):
             if self.source.tune(khz):
-                mean = self._settled_mean()
+                mean = self._settled_mean(locate)
                 if self.source.locked():
                     return self._level(mean)
+        if locate:
+            self._note_place(locate(), locate())
         return 0, UNLOCKED
 
     def _level(self, mean: int) -> "tuple[int, int]":
@@ -100,13 +125,19 @@ class Reflectometer:
         self._dark = self._settled_mean()
         self._dark_at_us = self._time.ticks_us()
 
-    def _settled_mean(self) -> int:
+    def _settled_mean(self, locate: "Locate | None" = None) -> int:
         self._time.sleep_us(self._settings["settle_us"])
         read, count = self._adc.read_u16, self._settings["averages"]
+        before = locate() if locate else []
         total = 0
         for _ in range(count):
             total += read()
+        if locate:
+            self._note_place(before, locate())
         return int(total // count)
+
+    def _note_place(self, before: "list[int]", after: "list[int]") -> None:
+        self._measured_at = before[0] + after[0], before[1] + after[1]
 
     def _age_us(self, ticks_us: int) -> int:
         return self._time.ticks_diff(self._time.ticks_us(), ticks_us)

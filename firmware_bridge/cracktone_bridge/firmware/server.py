@@ -47,7 +47,8 @@ class Server:
 
     def step(self) -> None:
         self._device.step()
-        if data := self._port.read(_BUSY_WAIT_MS if self._device.busy() else _IDLE_WAIT_MS):
+        wait_ms = 0 if self._device.hurried() else _BUSY_WAIT_MS if self._device.busy() else _IDLE_WAIT_MS
+        if data := self._port.read(wait_ms):
             for kind, sequence, payload in self._decoder.take(data):
                 if not kind & protocol.REPLY:
                     self._send(sequence, self._answer(kind, sequence, payload))

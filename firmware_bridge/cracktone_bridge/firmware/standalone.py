@@ -1,7 +1,9 @@
 """Screening with no host: while the button is held, a stored program's verdicts go to two LEDs and a buzzer."""
 
+import builtins
+import gc
+
 from .protocol import Refused
-from .storage import unseal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,15 +19,23 @@ _DOUBT_US = 150_000
 _BLINK_BIT = 1 << 17
 
 
-class Program:
-    def __init__(self, path: str, reflectometer: "Reflectometer") -> None:
+def _run_file(path: str, names: "Settings") -> None:
+    """MicroPython's `execfile` compiles as it reads. A Pico's heap soon has no hole that would hold the whole text."""
+    gc.collect()
+    if execfile := getattr(builtins, "execfile", None):
+        execfile(path, names)
+    else:
         with open(path, "rb") as file:
-            source = unseal(file.read())
-        if source is None:
+            exec(file.read(), names)
+
+
+class Program:
+    def __init__(self, source_path: "str | None", reflectometer: "Reflectometer") -> None:
+        if source_path is None:
             raise Refused("the stand-alone program is damaged")
         names: Settings = {"__name__": "standalone"}
         try:
-            exec(source, names)
+            _run_file(source_path, names)
             self.tones_khz = tuple(names["TONES_KHZ"])
             self.screen = names["screen"]
         except Exception as error:

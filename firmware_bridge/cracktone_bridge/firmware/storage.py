@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # The CRC-32 of any bytes followed by their own CRC-32.
 _WHOLE = 0x2144DF1C
 _PARTIAL = ".partial"
+_UNSEALED = ".unsealed"
 
 
 def check_name(name: str) -> None:
@@ -28,6 +29,14 @@ def seal(content: bytes) -> bytes:
 def unseal(sealed: bytes) -> "bytes | None":
     """None if it is damaged."""
     return sealed[:-CRC_BYTES] if crc32(sealed) == _WHOLE else None
+
+
+def _file_crc(path: str) -> int:
+    crc = 0
+    with open(path, "rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            crc = crc32(chunk, crc)
+    return crc
 
 
 def _size(path: str) -> "int | None":
@@ -69,11 +78,7 @@ class Storage:
 
     def commit(self) -> None:
         name, self._writing = self._writing, ""
-        crc = 0
-        with open(self.partial_path, "rb") as file:
-            while chunk := file.read(CHUNK_BYTES):
-                crc = crc32(chunk, crc)
-        if crc != _WHOLE:
+        if _file_crc(self.partial_path) != _WHOLE:
             raise Refused("what was written does not match its CRC")
         os.rename(self.partial_path, self.path(name))
 
@@ -81,6 +86,20 @@ class Storage:
         with open(self.path(name), "rb") as file:
             file.seek(offset)
             return bytes(file.read(CHUNK_BYTES))
+
+    def unsealed_copy(self, path: str) -> "str | None":
+        """The path of a copy without the CRC, or None if the file is damaged. A copy that is right is not rewritten."""
+        if _file_crc(path) != _WHOLE:
+            return None
+        copy, length = self._folder + "/" + _UNSEALED, os.stat(path)[6] - CRC_BYTES
+        with open(path, "rb") as sealed:
+            sealed.seek(length)
+            if _size(copy) != length or checksum(_file_crc(copy)) != sealed.read(CRC_BYTES):
+                sealed.seek(0)
+                with open(copy, "wb") as file:
+                    for offset in range(0, length, CHUNK_BYTES):
+                        file.write(sealed.read(min(CHUNK_BYTES, length - offset)))
+        return copy
 
     def erase(self, name: str) -> None:
         if self.exists(name):

@@ -7,6 +7,7 @@ import numpy as np
 from cracktone_bridge import clock
 from cracktone_bridge.config import Settings
 from cracktone_bridge.sim.lmx2595_chip import Lmx2595Chip
+from cracktone_bridge.sim.plate import PlateScene
 from cracktone_bridge.sim.probe import Pose, roaming_pose
 from cracktone_bridge.sim.replay import SweepReplay
 from cracktone_bridge.sim.unit import Unit, warmth_after
@@ -19,7 +20,10 @@ _SATURATION_MV = 50.0  # above the configured rail
 
 
 class MicrowaveScene:
-    def __init__(self, settings: Settings, unit: Unit, replay: SweepReplay | None, seed: int) -> None:
+    def __init__(
+        self, settings: Settings, unit: Unit, replay: SweepReplay | None, seed: int, plate: PlateScene | None = None
+    ) -> None:
+        self._plate = plate
         self.source = Lmx2595Chip(1000 * settings["reference_khz"])
         self.unit = unit
         self.held_pose: Pose | None = None
@@ -36,7 +40,7 @@ class MicrowaveScene:
         self._warmed_at, self._warmed_to = clock.now_s(), warmth
 
     def strobe(self, level: bool) -> None:
-        """The scene holds still while the board's strobe is high, and moves on when it falls."""
+        """With no wheel, the scene holds still while the board's strobe is high, and moves on when it falls."""
         if level:
             self._pose = self.held_pose or roaming_pose(self._steps)
             since = warmth_after(clock.now_s() - self._warmed_at)
@@ -53,6 +57,8 @@ class MicrowaveScene:
 
     def conversions(self, count: int) -> bytes:
         """As `ADC.read_u16` gives them."""
+        if self._plate:
+            self._pose = self.held_pose or self._plate.pose()
         code = (self._detector_mv() + _ADC_OFFSET_MV) / self._settings["adc_reference_mv"] * (_ADC_CODES - 1)
         codes = self._random.normal(code + 0.5, _ADC_NOISE_CODES, count).clip(0, _ADC_CODES - 1).astype("<u2")
         return bytes((codes << 4 | codes >> 8).astype("<u2"))

@@ -6,17 +6,28 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from typing import Self
 
-from cracktone_bridge.config import Settings, load_config
-from cracktone_bridge.errors import BoardError
+from cracktone_bridge import wheel
+from cracktone_bridge.config import Settings, config_with_wheels, load_config
+from cracktone_bridge.errors import BoardError, SettingError
+from cracktone_bridge.firmware.storage import seal
 from cracktone_bridge.sim.onboard import boot, wires
+from cracktone_bridge.sim.plate import NOMINAL_COUNTS_PER_MM, PlateScene
 from cracktone_bridge.sim.replay import HitReplay, Replay
 from cracktone_bridge.sim.unit import Unit
 from cracktone_bridge.sim.world import PowerCut, World
 
 _PATIENCE_S = 60.0
+
+
+def _calibrate_ideal_wheels(flash: Path, wheels: int) -> None:
+    """An ideal unit needs no calibrating, so it comes with its wheels' calibration."""
+    exact = wheel.WheelCalibration(NOMINAL_COUNTS_PER_MM, 1000.0, date.today().isoformat())
+    flash.mkdir()
+    (flash / wheel.STORED_NAME).write_bytes(seal(wheel.encode_wheels(dict.fromkeys(wheel.AXES[:wheels], exact))))
 
 
 class Simulator:
@@ -30,12 +41,16 @@ class Simulator:
         replay: Replay | None = None,
         seed: int = 0,
         config: Settings | None = None,
+        wheels: int = 0,
     ) -> None:
         if os.name != "posix":
             raise BoardError("sim: the simulated board needs a pseudo-terminal; on Windows, use WSL")
-        config = config or load_config()
+        config = config or (config_with_wheels(wheels) if wheels else load_config())
+        if replay and "encoder" in config:
+            raise SettingError("sim: a recording has no positions, so a board that replays one cannot have a wheel")
+        plate = PlateScene(unit) if "encoder" in config else None
         config = replay.suit(config) if replay else config
-        self.world = World(config, Unit() if unit is None else Unit.from_seed(unit), replay, seed)
+        self.world = World(config, Unit() if unit is None else Unit.from_seed(unit), replay, seed, plate)
         self._program = None
         if micropython:
             from cracktone_bridge.sim.interpreter import find_micropython
@@ -52,6 +67,8 @@ class Simulator:
             "folder": str(Path(self._folder.name, "flash")),
             "identity": {"serial": "SIM-IDEAL" if unit is None else f"SIM-UNIT-{unit}", "simulation": simulation},
         }
+        if plate and unit is None:
+            _calibrate_ideal_wheels(Path(self._folder.name, "flash"), len(config["encoder"]["wheels"]))
         self.port = str(Path(self._folder.name, "tty"))
         self._changed = threading.Condition()
         self._state = "starting"

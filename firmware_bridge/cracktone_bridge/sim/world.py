@@ -6,12 +6,21 @@ import struct
 from typing import Any
 
 from cracktone_bridge.config import Settings
+from cracktone_bridge.firmware.protocol import COUNTER_MASK
 from cracktone_bridge.sim.acoustic_scene import AcousticScene, Arming
 from cracktone_bridge.sim.microwave_scene import MicrowaveScene
 from cracktone_bridge.sim.onboard import wires
+from cracktone_bridge.sim.plate import Crack, PlateScene, Stroke
 from cracktone_bridge.sim.probe import Pose
 from cracktone_bridge.sim.replay import HitReplay, Replay, SweepReplay
 from cracktone_bridge.sim.unit import Unit
+
+# What MicroPython on a Pico takes, by estimate. A word's time includes its share of working out the registers.
+_SPI_WORD_US = 200
+_CONVERSION_US = 10
+_COUNT_US = 50
+_MOST_CRACKS = 50
+_FURTHEST_MM = 1e5
 
 
 class PowerCut(BaseException):
@@ -22,13 +31,17 @@ class PowerCut(BaseException):
 
 
 class World:
-    def __init__(self, config: Settings, unit: Unit, replay: Replay | None, seed: int) -> None:
+    def __init__(
+        self, config: Settings, unit: Unit, replay: Replay | None, seed: int, plate: PlateScene | None = None
+    ) -> None:
+        self._plate = plate
         self.coming_cut: PowerCut | None = None
         self._unit_as_made = unit
         self._microwave = self._acoustic = None
         self._pins: dict[int, str] = {}
         if settings := config.get("microwave"):
-            self._microwave = MicrowaveScene(settings, unit, replay if isinstance(replay, SweepReplay) else None, seed)
+            sweeps = replay if isinstance(replay, SweepReplay) else None
+            self._microwave = MicrowaveScene(settings, unit, sweeps, seed, plate)
             self._pins = {gpio: name.removesuffix("_pin") for name, gpio in settings.items() if name.endswith("_pin")}
         if settings := config.get("acoustic"):
             self._acoustic = AcousticScene(settings, replay if isinstance(replay, HitReplay) else None, seed)
@@ -47,7 +60,15 @@ class World:
             raise ValueError("this simulated board has no acoustic front end")
         return self._acoustic
 
+    @property
+    def plate(self) -> PlateScene:
+        if not self._plate:
+            raise ValueError("this simulated board has no wheel; open sim:wheels=1")
+        return self._plate
+
     def power_cut(self) -> None:
+        if self._plate:
+            self._plate.power_cut()
         self._panel = dict.fromkeys(self._panel, False)
         if self._microwave:
             self._microwave.power_cut()
@@ -63,12 +84,24 @@ class World:
                 self._set_pin(self._pins[number >> 1], bool(number & 1))
             case wires.SPI:
                 self.microwave.source.shift(data)
+                self._pass_time(_SPI_WORD_US)
             case wires.WAIT:
                 self.microwave.source.wait(number)
+                self._pass_time(number)
+            case wires.WORK:
+                self._pass_time(number)
+            case wires.STROBE:
+                self.microwave.strobe(bool(number))
+            case wires.COUNT:
+                self._pass_time(_COUNT_US)
+                return struct.pack(wires.COUNTED, self.plate.count(number) & COUNTER_MASK)
             case wires.GET_PIN:
                 return bytes([self.microwave.source.muxout if self._pins[number] == "lock" else not self._button_held])
             case wires.ADC:
-                return self.microwave.conversions(number)
+                self._pass_time(number * _CONVERSION_US / 2)
+                conversions = self.microwave.conversions(number)
+                self._pass_time(number * _CONVERSION_US / 2)
+                return conversions
             case wires.ARM:
                 self.acoustic.arm(Arming(*struct.unpack(wires.ARMING, data)))
             case wires.DISARM:
@@ -85,13 +118,15 @@ class World:
                     return json.dumps({"error": str(error)}).encode()
         return b""
 
+    def _pass_time(self, duration_us: float) -> None:
+        if self._plate:
+            self._plate.pass_time(duration_us / 1e6)
+
     def _set_pin(self, name: str, level: bool) -> None:
         if name == "select":
             self.microwave.source.select(level)
         elif name == "enable":
             self.microwave.source.enable(level)
-        elif name == "strobe":
-            self.microwave.strobe(level)
         else:
             self._panel[name] = level
 
@@ -101,6 +136,14 @@ class World:
                 self.microwave.held_pose = Pose(*(_within(value, -1e3, 1e3) for value in given["pose"]))
             case "roam":
                 self.microwave.held_pose = None
+            case "slide":
+                x_mm, y_mm = (_within(value, -_FURTHEST_MM, _FURTHEST_MM) for value in given["to_mm"])
+                speed_mm_s, standoff_mm = _within(given["speed_mm_s"], 0.01, 1e5), _within(given["standoff_mm"], 0, 1e3)
+                self.plate.strokes.append(Stroke(x_mm, y_mm, speed_mm_s, standoff_mm))
+                self.microwave.held_pose = None
+            case "set_cracks":
+                _within(len(given["cracks"]), 0, _MOST_CRACKS)
+                self.plate.cracks = tuple(map(_crack, given["cracks"]))
             case "truth":
                 return self._truth()
             case "warm":
@@ -130,9 +173,19 @@ class World:
         if scene := self._microwave:
             truth |= {name: float(value) for name, value in (scene.held_pose or scene.last_pose)._asdict().items()}
             truth |= {"roaming": not scene.held_pose, "readings": scene.readings, "rf_on": scene.source.powered}
+        if plate := self._plate:
+            truth |= {"x_mm": plate.x_mm, "y_mm": plate.y_mm, "moving": bool(plate.strokes)}
+            truth |= {"cracks": [crack._asdict() for crack in plate.cracks], "counts_per_mm": plate.counts_per_mm}
         if self._acoustic:
             truth["triggers"] = self._acoustic.triggers
         return truth
+
+
+def _crack(values_mm: list[float]) -> Crack:
+    crack = Crack(*(_within(value, -_FURTHEST_MM, _FURTHEST_MM) for value in values_mm))
+    if min(crack.length_mm, crack.depth_mm) <= 0:
+        raise ValueError("a crack needs a length and a depth")
+    return crack
 
 
 def _within(value: float, lowest: float, highest: float) -> float:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def run(call: "Call", incoming: "Any", outgoing: "Any", setup: "Settings") -> None:
-    port = PicoPort(incoming, outgoing, lambda: call(wires.IDLE, 0, b""))
+    port = PicoPort(incoming, outgoing, lambda: call(wires.IDLE, 0, b""), lambda us: call(wires.WORK, us, b""))
     hardware = SimulatedHardware(call, port, setup)
     try:
         Server(hardware, setup["config"]).run()

@@ -39,12 +39,29 @@ class Time:
 
 
 class Output:
-    def __init__(self, call: "Call", gpio: int, level: int) -> None:
+    def __init__(self, call: "Call", gpio: "int | None", level: int) -> None:
         self._call, self._gpio = call, gpio
         self.value(level)
 
     def value(self, level: int) -> None:
-        self._call(wires.SET_PIN, 2 * self._gpio + level, b"")
+        if self._gpio is not None:
+            self._call(wires.SET_PIN, 2 * self._gpio + level, b"")
+
+
+class Strobe:
+    def __init__(self, call: "Call") -> None:
+        self._call = call
+
+    def value(self, level: int) -> None:
+        self._call(wires.STROBE, level, b"")
+
+
+class Encoder:
+    def __init__(self, call: "Call", axis: int) -> None:
+        self._call, self._axis = call, axis
+
+    def count(self) -> int:
+        return int(struct.unpack(wires.COUNTED, self._call(wires.COUNT, self._axis, b""))[0])
 
 
 class Input:
@@ -126,8 +143,14 @@ class SimulatedHardware:
             described["free_bytes"] = free_bytes()
         return described
 
-    def output(self, gpio: int, level: int) -> Output:
+    def output(self, gpio: "int | None", level: int) -> Output:
         return Output(self._call, gpio, level)
+
+    def strobe(self, gpio: "int | None") -> Strobe:
+        return Strobe(self._call)
+
+    def encoder(self, axis: int, a_gpio: int, b_gpio: int) -> Encoder:
+        return Encoder(self._call, axis)
 
     def source_enable(self, gpio: int) -> Output:
         return self.output(gpio, 0)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cracktone_bridge.firmware.interfaces import Bytes
 
 _WRITE_TIMEOUT_MS = 500
+_BYTE_READ_US = 100  # on a Pico, by estimate
 _PROMPT = b"\r\n>>> "
 
 
@@ -35,15 +36,21 @@ class PatientWriter:
 
 
 class PicoPort:
-    def __init__(self, incoming: "Any", outgoing: "Any", idle: "Callable[[], object]") -> None:
-        """`idle` lets the simulator cut the power, and ends this process if the simulator has gone."""
+    def __init__(
+        self, incoming: "Any", outgoing: "Any", idle: "Callable[[], object]", spend_us: "Callable[[int], object]"
+    ) -> None:
+        """`idle` lets the simulator cut the power, and ends this process if the simulator has gone.
+
+        `spend_us` is told how long each read would have taken, so that the probe moves on meanwhile.
+        """
         self._port = UsbPort(incoming, PatientWriter(outgoing))
-        self._idle = idle
+        self._idle, self._spend_us = idle, spend_us
         self._after_interrupt = b""
         self.write = self._port.write
 
     def read(self, wait_ms: int) -> bytes:
         data = self._port.read(wait_ms)
+        self._spend_us(_BYTE_READ_US * len(data) or 1000 * wait_ms)
         if not data:
             self._idle()
         elif b"\x03" in data:

@@ -9,6 +9,8 @@ SPI = 2
 WAIT = 3
 ARM = 4
 DISARM = 5
+STROBE = 6
+WORK = 7  # microseconds that the processor spent on its port
 
 FIRST_ANSWERED = 16
 GET_PIN = 16
@@ -17,7 +19,9 @@ TAKE = 18
 RECORD = 19
 BENCH = 20
 IDLE = 21
+COUNT = 22  # the axis
 
+COUNTED = "<I"
 ARMING = "<7I"  # the arguments of `Capture.arm`
 TAKEN = "<II"  # triggers missed, microseconds since this one; then its summary and samples, if there was one
 TAKEN_BYTES = 8

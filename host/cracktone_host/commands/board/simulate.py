@@ -24,9 +24,12 @@ if TYPE_CHECKING:
     help="Play each replayed AE record once, as a signal in which the board's threshold finds the hits.",
 )
 @click.option("--unit", type=click.IntRange(min=0), metavar="SEED", help="A realistic unit, which needs calibrating.")
+@click.option(
+    "--wheels", type=click.IntRange(0, 2), default=0, help="Position wheels: 1 for x, 2 for x and y. Default: none."
+)
 @reading_options
 def command(
-    micropython: bool, replay: tuple[Path, ...], continuous: bool, unit: int | None, reading: "ReadOptions"
+    micropython: bool, replay: tuple[Path, ...], continuous: bool, unit: int | None, wheels: int, reading: "ReadOptions"
 ) -> None:
     """Start a simulated board, print its port, and run until stopped."""
     from cracktone_bridge.sim.simulator import Simulator
@@ -38,7 +41,7 @@ def command(
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
         signal.signal(signal.SIGHUP, lambda *_: sys.exit())
     recording = _recording(replay, reading, continuous) if replay else None
-    with Simulator(micropython=micropython, unit=unit, replay=recording) as simulator:
+    with Simulator(micropython=micropython, unit=unit, replay=recording, wheels=wheels) as simulator:
         click.echo(simulator.port)
         if sys.stderr.isatty():
             click.echo("A simulated board is on that port. Ctrl-C stops it.", err=True)

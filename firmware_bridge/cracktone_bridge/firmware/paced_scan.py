@@ -1,0 +1,173 @@
+"""Readings paced by the wheels. They wait here, with the gaps between them, until the host acknowledges them."""
+
+import struct
+
+from . import protocol
+from .protocol import COUNTER_MASK, Refused
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from .clock import Clock
+    from .interfaces import Hardware, Settings
+    from .reflectometer import Reflectometer
+
+_MOST_REPLY_BYTES = 1024  # A longer reply would hold up the next reading.
+# A reading may follow a gap, and there must always be room for the gap that ends the scan.
+_SLOTS_FOR_A_READING = 3
+
+
+class PacedScan:
+    def __init__(
+        self, hardware: "Hardware", settings: "Settings", reflectometer: "Reflectometer", clock: "Clock"
+    ) -> None:
+        self._time, self._reflectometer, self._clock = hardware.time, reflectometer, clock
+        self._encoders = [hardware.encoder(axis, pins[0], pins[1]) for axis, pins in enumerate(settings["wheels"])]
+        self._host_timeout_us = 1000 * settings["host_timeout_ms"]
+        self._memory = memoryview(bytearray(settings["queue_bytes"]))
+        self._slot_bytes = self._slots = self._oldest = self._waiting = self._first_number = 0
+        self._tones_khz: Sequence[int] = ()
+        self._step_counts: Sequence[int] = ()
+        self._origin = self._last_step = self._read_at = [0, 0]
+        self._gap_causes = 0
+        self._gap = [0, 0, 0, 0]
+        self._asked_at_us: int | None = None
+        self._first_reading_due = False
+        self.running = False
+        self.just_read = False
+
+    def describe(self) -> "Settings":
+        return {"wheels": len(self._encoders)}
+
+    def counts(self) -> "list[int]":
+        return [encoder.count() for encoder in self._encoders]
+
+    def start(self, step_counts: "Sequence[int]", tones_khz: "Sequence[int]") -> None:
+        """Positions count from here, where the first reading is taken. What an earlier scan left is dropped."""
+        self._reflectometer.check_tones(tones_khz)
+        if len(tones_khz) > protocol.MAX_SCAN_TONES or not min(step_counts):
+            raise Refused("a scan has too many tones, or a step of no length")
+        self._tones_khz, self._step_counts = tones_khz, step_counts
+        self._slot_bytes = protocol.SCAN_HEADER_BYTES + protocol.SCAN_TONE_BYTES * len(tones_khz)
+        self._slots = len(self._memory) // self._slot_bytes
+        self._oldest = self._waiting = self._first_number = self._gap_causes = 0
+        self._origin, self._last_step, self._read_at = self.counts(), [0, 0], [0, 0]
+        self._reflectometer.keep_on(tones_khz[0])
+        self._asked_at_us = self._time.ticks_us()
+        self.running = self._first_reading_due = True
+
+    def pause(self) -> None:
+        """Take no reading until the host asks again. The wheels are still followed, so the gap has a place."""
+        self._asked_at_us = None
+
+    def keeps_rf_on(self) -> bool:
+        return self.running and self._asked_at_us is not None
+
+    def stop(self) -> None:
+        """What waits can still be fetched."""
+        if self.running:
+            self.running = self.just_read = False
+            place = self._place()
+            if self._steps_to(place) > 1 and not self._gap_causes:
+                self._lose(protocol.TOO_FAST)
+            self._close_gap(place)
+
+    def batch(self, first_wanted: int) -> "tuple[int, memoryview]":
+        """Forget the records before `first_wanted`. Return how many more wait after the next ones, and those."""
+        received = first_wanted - self._first_number & COUNTER_MASK
+        if not self._slots or received > self._waiting:
+            raise Refused("the scan has no such record")
+        self._asked_at_us = self._time.ticks_us()
+        self._first_number, self._waiting = first_wanted, self._waiting - received
+        self._oldest = (self._oldest + received) % self._slots
+        count = min(self._waiting, self._slots - self._oldest, _MOST_REPLY_BYTES // self._slot_bytes)
+        start = self._oldest * self._slot_bytes
+        return self._waiting - count, self._memory[start : start + count * self._slot_bytes]
+
+    def step(self) -> None:
+        """Take a reading if one is due."""
+        self.just_read = False
+        if not self.running:
+            return
+        hindrance = self._hindrance()
+        place = self._place()
+        steps = self._steps_to(place)
+        if hindrance:
+            if steps:
+                self._lose(hindrance)
+            self._widen_gap(place)
+            return
+        if steps > 1 and not self._gap_causes:
+            self._lose(protocol.TOO_FAST)
+        if steps or self._gap_causes or self._first_reading_due:
+            self._widen_gap(place)
+            self._read(place)
+
+    def fail(self) -> None:
+        """The reading that was due could not be taken."""
+        self._lose(protocol.FAULT)
+
+    def _hindrance(self) -> int:
+        """Why no reading can be taken now, or 0. The RF is kept on for as long as the host keeps asking."""
+        if self._asked_at_us is None:
+            return protocol.HOST_AWAY
+        if self._time.ticks_diff(self._time.ticks_us(), self._asked_at_us) > self._host_timeout_us:
+            self.pause()
+            self._reflectometer.off()
+            return protocol.HOST_AWAY
+        self._reflectometer.keep_on(self._tones_khz[0])
+        return protocol.QUEUE_FULL if self._slots - self._waiting < _SLOTS_FOR_A_READING else 0
+
+    def _place(self) -> "list[int]":
+        """x and y, in counts from the start."""
+        place = [0, 0]
+        for axis, encoder in enumerate(self._encoders):
+            place[axis] = protocol.counts_between(self._origin[axis], encoder.count())
+        return place
+
+    def _steps_to(self, place: "list[int]") -> int:
+        """Whole steps since the last call. Turning back takes a whole step too, so a trembling hand makes none."""
+        most = 0
+        for axis in (0, 1):
+            moved = place[axis] - self._last_step[axis]
+            steps = abs(moved) // self._step_counts[axis]
+            self._last_step[axis] += (steps if moved > 0 else -steps) * self._step_counts[axis]
+            most = max(most, steps)
+        return most
+
+    def _read(self, place: "list[int]") -> None:
+        tone_places: list[tuple[int, int]] = []
+        levels_mdb, flags = self._reflectometer.read(self._tones_khz, self._place, tone_places)
+        if self._gap_causes:
+            self._close_gap(self._place())
+        slot = self._next_slot()
+        slot[0] = 0
+        self._clock.stamp(slot[1:], self._time.ticks_us())
+        for tone, (x, y) in enumerate(tone_places):
+            offset = protocol.SCAN_HEADER_BYTES + protocol.SCAN_TONE_BYTES * tone
+            struct.pack_into(protocol.SCAN_TONE, slot, offset, levels_mdb[tone], flags[tone], x, y)
+        self._waiting += 1
+        self._read_at, self._first_reading_due, self.just_read = place, False, True
+
+    def _lose(self, cause: int) -> None:
+        if not self._gap_causes:
+            x, y = self._read_at
+            self._gap = [x, x, y, y]
+        self._gap_causes |= cause
+
+    def _widen_gap(self, place: "list[int]") -> None:
+        if self._gap_causes:
+            gap, (x, y) = self._gap, place
+            self._gap = [min(gap[0], x), max(gap[1], x), min(gap[2], y), max(gap[3], y)]
+
+    def _close_gap(self, place: "list[int]") -> None:
+        if self._gap_causes:
+            self._widen_gap(place)
+            struct.pack_into(protocol.SCAN_GAP, self._next_slot(), 0, self._gap_causes, *self._gap)
+            self._waiting += 1
+            self._gap_causes = 0
+
+    def _next_slot(self) -> memoryview:
+        start = (self._oldest + self._waiting) % self._slots * self._slot_bytes
+        return self._memory[start : start + self._slot_bytes]
