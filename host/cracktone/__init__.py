@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from cracktone_edge.acoustic.hits import Hits as Hits
     from cracktone_edge.errors import CracktoneError as CracktoneError
     from cracktone_edge.errors import InputError as InputError
+    from cracktone_edge.microwave.mapping import map_scan as map_scan
     from cracktone_edge.microwave.sweeps import Sweeps as Sweeps
     from cracktone_edge.model import UNKNOWN as UNKNOWN
     from cracktone_edge.model import Model as Model
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from cracktone_host.estimators import HitClusterer as HitClusterer
     from cracktone_host.estimators import HitFeatures as HitFeatures
     from cracktone_host.estimators import ToneClassifier as ToneClassifier
+    from cracktone_host.microwave.map_report import write_map as write_map
     from cracktone_host.trained import TrainedModel as TrainedModel
     from cracktone_host.trained import export as export
     from cracktone_host.trained import teach as teach
@@ -41,11 +43,13 @@ if TYPE_CHECKING:
 _NAMES_BY_MODULE = {
     "cracktone_edge.acoustic.hits": ["Hits"],
     "cracktone_edge.errors": ["CracktoneError", "InputError"],
+    "cracktone_edge.microwave.mapping": ["map_scan"],
     "cracktone_edge.microwave.sweeps": ["Sweeps"],
     "cracktone_edge.model": ["UNKNOWN", "Model", "Verdicts", "load_model"],
     "cracktone_edge.readers": ["ReadOptions", "read_hits", "read_sweeps", "read_test", "stream_hits", "stream_sweeps"],
     "cracktone_host.acoustic.report": ["write_report"],
     "cracktone_host.estimators": ["HitClassifier", "HitClusterer", "HitFeatures", "ToneClassifier"],
+    "cracktone_host.microwave.map_report": ["write_map"],
     "cracktone_host.trained": ["TrainedModel", "export", "teach", "train"],
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}

@@ -173,23 +173,17 @@ def _marker(model: MicrowaveModel) -> str:
 
 def _correction_source(correction: Correction) -> str:
     pairs = zip(correction.centres_db.tolist(), correction.weights_db.tolist(), strict=True)
-    source = _SCREEN.format(
+    return _SCREEN.format(
         scale=float(correction.scale),
         offsets_db=tuple((correction.offsets_db - correction.scale * correction.zero_db).tolist()),
         basis_db=tuple((tuple(centre_db), tuple(weight_db)) for centre_db, weight_db in pairs),
         spread=2 * RBF_WIDTH_DB**2,
     )
-    return _compact(source)
-
-
-def _compact(source: str) -> str:
-    """Without comment lines, or spaces in its tables: the board must hold the whole text in one piece of its heap."""
-    return re.sub(r"(?m)^#.*\n|(?<=[\d)],) (?=[-\d(])", "", source)
 
 
 def standalone_program(export_source: str, model: MicrowaveModel, correction: Correction) -> str:
     """The program that a board runs without a Pi: the model's MicroPython export, then the unit's correction."""
-    return f"{_compact(export_source)}{_marker(model)}{model.id}{_correction_source(correction)}"
+    return f"{export_source}{_marker(model)}{model.id}{_correction_source(correction)}"
 
 
 def update_program(board: Board, model: MicrowaveModel, correction: Correction | None, *, any_model: bool) -> bool:

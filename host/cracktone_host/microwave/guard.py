@@ -61,10 +61,15 @@ def fit_guard(data: TrainingSet, svm_tones: Integers, noise: NoiseModel) -> Fitt
     room_db = _SEATED_SIGMAS * np.sqrt(noise.variance)
     # Each label has its own ends, so that a rare flaw is not taken for a stray.
     ends = (_STRAY_SHARE, 1 - _STRAY_SHARE)
-    ends_db = np.array([np.quantile(data.levels_db[data.targets == each], ends, axis=0) for each in set(data.targets)])
+    ends_db = np.array(
+        [np.quantile(data.levels_db[data.targets == each], ends, axis=0) for each in np.unique(data.targets)]
+    )
     is_lift_tone = np.arange(len(data.frequencies_hz)) == lift_tone(data, svm_tones, noise)
     low_db = np.where(is_lift_tone, ends_db[:, 0].min(axis=0) - room_db, -np.inf)
-    return FittedGuard(svm_tones, low_db, ends_db[:, 1].max(axis=0) + room_db, _flaw_region(data, noise))
+    # Calibration is done on sound metal, so another unit's flaws need more room than its sound readings do.
+    sigmas = np.where(np.unique(data.targets) == data.sound, _SEATED_SIGMAS, _FLAW_ROOM_SIGMAS)
+    high_db = (ends_db[:, 1] + sigmas[:, None] * np.sqrt(noise.variance)).max(axis=0)
+    return FittedGuard(svm_tones, low_db, high_db, _flaw_region(data, noise))
 
 
 def _flaw_region(data: TrainingSet, noise: NoiseModel) -> list[Box]:

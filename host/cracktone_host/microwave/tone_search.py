@@ -30,6 +30,8 @@ _WEIGHT_AMONG_FLAWS = 0.05
 MAX_CANDIDATES = 256
 _PROMISING_SHARE = 0.08
 _MIN_POINTS_TO_SMOOTH = 50
+_LEAST_SPACING = 0.25
+"""Of a guard tone from either of the SVM's tones, as a share of the distance between those."""
 # The risk falls slowly with distance, so that wide margins can still be ranked and near misses still count.
 _RISK_OF_STEPS = (1 / (1 + (np.sqrt(np.arange(256) * _SQUARED_SIGMAS_PER_STEP) / 4) ** 5)).astype(np.float32)
 
@@ -147,7 +149,7 @@ def choose_tones(
     if GUARDED in counts:
         guarded = [*sorted(chosen[2]), lift_tone(data.at(candidates), np.array(chosen[2]), noise)]
         if len(candidates) > len(guarded):
-            guarded.append(_best_further(margins, guarded))
+            guarded.append(_sizing_tone(margins, guarded, data.frequencies_hz[candidates]))
         columns[GUARDED] = candidates[guarded]
     return columns
 
@@ -189,10 +191,18 @@ def _best_pair(margins: Margins, points: int) -> list[int]:
     return list(divmod(int(scores.argmin()), points))
 
 
-def _best_further(margins: Margins, chosen: list[int]) -> int:
+def _best_further(margins: Margins, chosen: list[int], excluded: Sequence[int] = ()) -> int:
     scores = _smoothed_log(margins.risks(chosen))
-    scores[chosen] = np.inf
+    scores[[*chosen, *excluded]] = np.inf
     return int(scores.argmin())
+
+
+def _sizing_tone(margins: Margins, chosen: list[int], frequencies_hz: Floats) -> int:
+    """The best further tone that is not next to one of the first two, where it would say little new about depth."""
+    pair_hz = frequencies_hz[chosen[:2]]
+    too_near = np.abs(frequencies_hz[:, None] - pair_hz).min(axis=1) < _LEAST_SPACING * np.ptp(pair_hz)
+    excluded = np.union1d(np.flatnonzero(too_near), chosen).tolist()
+    return _best_further(margins, chosen, excluded if len(excluded) < len(frequencies_hz) else ())
 
 
 def _one_more(margins: Margins, chosen: list[int]) -> list[int]:
