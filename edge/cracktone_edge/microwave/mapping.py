@@ -35,6 +35,7 @@ _MAX_LINK_MM = 2 * SWATH_MM
 _BACKLASH_MM = 1.0
 _THINNING_MM = 0.1
 
+_FAR_TOLERANCES, _SHARP_TOLERANCES = 3.5, 5  # multiples of the model's tolerance for sound metal
 _NOISE_DB = 0.07
 _MAX_POSES = 400
 _STANDOFF_KNOWN_TO_MM = 0.03
@@ -186,14 +187,17 @@ class Mapper:
         labels = self.model.predict(levels)
         sound = labels == self.model.sound_class
         named = ~sound & (labels != UNKNOWN)
-        lifted, off_sound = np.zeros_like(sound), np.where(named, np.inf, 0)
-        if len(doubtful := np.flatnonzero(labels == UNKNOWN)):
+        lifted, off_sound = np.zeros_like(sound), np.zeros(len(sound))
+        if len(doubtful := np.flatnonzero(~sound)):
             lifted[doubtful] = self.model.judge(levels[doubtful]).reasons == PROBE_LIFTED
             off_sound[doubtful] = self.model.off_sound_db(levels[doubtful]) / self.model.sound_tolerance_db
+        # The middle of a very deep crack can trip the guard against lifts. A true lift starts from sound metal.
+        over_a_flaw = ~lifted & (off_sound > _SHARP_TOLERANCES)
+        lifted[1:-1] &= ~(over_a_flaw[:-2] & over_a_flaw[2:])
         # Noise takes about one sound reading in a hundred just outside the sound region, but none far outside.
-        suspect, far_off = off_sound > 2, off_sound > 4
+        suspect = named | (off_sound > 2)
+        readings = _Readings(along_mm, levels, sound, named, suspect, off_sound, lifted)
 
-        readings = _Readings(along_mm, levels, sound, named, suspect, lifted)
         crossings: list[Crossing] = []
         covered_mm, lifted_mm, unknown_mm = [], [], []
         for rows in _passes(along_mm):
@@ -203,7 +207,7 @@ class Mapper:
             # A crack accounts for the odd readings around it.
             near_a_crack = _inside(_tails_mm(one.x_mm for one in found), at_mm)
             judged = sound[rows] | (near_a_crack & ~lifted[rows] & np.isfinite(levels[rows]).all(axis=1))
-            interrupted = np.diff(np.cumsum(far_off[rows] & ~judged)[judged]) > 0
+            interrupted = np.diff(np.cumsum((off_sound[rows] > _FAR_TOLERANCES) & ~judged)[judged]) > 0
             covered_mm.append(_runs(at_mm[judged], MAX_STEP_MM, interrupted))
             lifted_mm.append(_runs(at_mm[lifted[rows]], MAX_STEP_MM))
             unknown_mm.append(_runs(at_mm[~judged], MAX_STEP_MM))
@@ -220,18 +224,25 @@ class Mapper:
     def _crossings(self, y_mm: float, readings: "_Readings") -> Iterator[Crossing]:
         for start_mm, end_mm in _runs(readings.suspects_mm, _TAIL_MM).tolist():
             near = readings.between(start_mm - 2 * _TAIL_MM, end_mm + 2 * _TAIL_MM).thinned()
+            start_mm, end_mm = start_mm - _THINNING_MM, end_mm + _THINNING_MM
             fitted = self._fit(y_mm, near, start_mm, end_mm) if self.fits_crossings else []
             yield from fitted
             if not fitted:
-                yield from self._named_crossings(y_mm, near, start_mm, end_mm)
+                yield from self._unfitted_crossings(y_mm, near, start_mm, end_mm)
+
+    def _is_sharp(self, near: "_Readings") -> Flags:
+        """A crack is a sharp or brief change. Drift or paint also leaves the sound curve, but smoothly and for long."""
+        runs_mm = _runs(near.suspects_mm, _TAIL_MM)
+        brief = _inside(runs_mm[runs_mm[:, 1] - runs_mm[:, 0] <= 2 * _TAIL_MM], near.x_mm)
+        sharpness = near.sharpness_db() / self.model.sound_tolerance_db
+        return np.asarray(np.maximum(sharpness, np.where(brief, near.off_sound, 0)) > _SHARP_TOLERANCES)
 
     def _fit(self, y_mm: float, near: "_Readings", start_mm: float, end_mm: float) -> list[Crossing]:
         """Find the cracks in one disturbed stretch, the clearest first."""
         response = self._response
-        disturbed = near.suspect & (near.x_mm >= start_mm - _THINNING_MM) & (near.x_mm <= end_mm + _THINNING_MM)
+        disturbed = near.suspect & (near.x_mm >= start_mm) & (near.x_mm <= end_mm)
         suspects_mm = near.x_mm[disturbed]
-        # A crack is a sharp change. Drift or paint also leaves the sound curve, but smoothly.
-        seeds = disturbed & ~near.lifted & (near.named | (near.sharpness_db() > 5 * self.model.sound_tolerance_db))
+        seeds = disturbed & ~near.lifted & self._is_sharp(near)
         if not len(seeds_mm := near.x_mm[seeds][response.could_be_a_crack(near.levels_db[seeds])]):
             return []
         standoffs_mm = np.full(len(near.x_mm), np.nan)
@@ -246,9 +257,13 @@ class Mapper:
         for fit in sorted(fits, key=lambda fit: -fit.evidence):
             apart_mm = min((abs(fit.x_mm - other.x_mm) for other in kept), default=math.inf)
             least = least_in_a_tail if apart_mm <= _TAIL_MM else _LEAST_EVIDENCE
+            if end_mm - start_mm > 4 * _TAIL_MM:  # paint or drift, in which some readings fit a crack by chance
+                least = 1.5 * least_in_a_tail
             # A crack much shallower than any in training looks like the tail of another, or like noise.
             is_clear = fit.evidence >= least and fit.depth_mm >= response.least_clear_depth_mm
-            if apart_mm >= _RESOLUTION_MM and (is_clear or (apart_mm > _TAIL_MM and self._stands_alone(fit, near))):
+            if apart_mm >= _RESOLUTION_MM and (
+                is_clear or (apart_mm > _TAIL_MM and self._stands_alone(fit.x_mm, near))
+            ):
                 kept.append(fit)
         if not self.model.guard_tones_hz:
             # The edge of a lift can then fit as a crack does, but the disturbance goes on beyond a crack's tail.
@@ -258,19 +273,29 @@ class Mapper:
             kept = [fit for fit in kept if not _inside(lifts_mm + np.array([-1, 1]), np.array([fit.x_mm]))[0]]
         return [Crossing(fit.x_mm, y_mm, fit.depth_mm, fit.depth_error_mm) for fit in kept]
 
-    def _stands_alone(self, fit: "_Fit", near: "_Readings") -> bool:
-        """Whether the readings leave the sound curve for no longer than over a shallow crack, and not by a lift."""
-        around = near.between(fit.x_mm - _TAIL_MM, fit.x_mm + _TAIL_MM)
-        is_short = (abs(around.suspects_mm - fit.x_mm) <= _RESOLUTION_MM + _SAME_CRACK_MM / 2).all()
+    def _stands_alone(self, x_mm: float, near: "_Readings") -> bool:
+        """Whether the readings leave the sound curve here as briefly as over a shallow crack, and not by a lift."""
+        around = near.between(x_mm - _TAIL_MM - _SAME_CRACK_MM, x_mm + _TAIL_MM + _SAME_CRACK_MM)
+        is_short = (abs(around.suspects_mm - x_mm) <= _RESOLUTION_MM + _SAME_CRACK_MM / 2).all()
         sound_mm = around.x_mm[around.sound]
-        is_flanked = (sound_mm < fit.x_mm).any() and (sound_mm > fit.x_mm).any()
-        return bool(is_short and is_flanked and around.suspect.sum() > 1 and not around.lifted.any())
+        is_flanked = (sound_mm < x_mm).any() and (sound_mm > x_mm).any()
+        may_be_a_lift = around.lifted.any() or self.model.nearly_lifted(around.levels_db[around.suspect]).any()
+        return bool(is_short and is_flanked and around.far_off.any() and not may_be_a_lift)
 
-    def _named_crossings(self, y_mm: float, near: "_Readings", start_mm: float, end_mm: float) -> Iterator[Crossing]:
-        """Without a fit, a flaw is a short disturbance in which the model names one. A long one may be a lift."""
-        for first_mm, last_mm in _runs(near.between(start_mm, end_mm).suspects_mm, MAX_STEP_MM).tolist():
+    def _unfitted_crossings(self, y_mm: float, near: "_Readings", start_mm: float, end_mm: float) -> Iterator[Crossing]:
+        """Without a fit, a flaw is a short disturbance that is named or shaped as one. A long one may be a lift."""
+        sharp_mm = near.x_mm[self._is_sharp(near) & (near.far_off if self.fits_crossings else near.suspect)]
+        runs_mm = _runs(near.between(start_mm, end_mm).suspects_mm, MAX_STEP_MM)
+        if end_mm - start_mm <= 1.5 * _TAIL_MM + 2 * _THINNING_MM:  # one crack, whose tails may touch the sound curve
+            runs_mm = _runs(runs_mm.ravel(), math.inf)
+        for first_mm, last_mm in runs_mm.tolist():
             run = near.between(first_mm, last_mm)
-            if last_mm - first_mm > 2 * _TAIL_MM or not run.named.any() or run.lifted.any():
+            if last_mm - first_mm > 2 * _TAIL_MM or run.lifted.any() or not np.isin(run.x_mm, sharp_mm).any():
+                continue
+            is_mild = self.fits_crossings and run.off_sound.max() < 4 * _SHARP_TOLERANCES
+            if is_mild and self.model.nearly_lifted(run.levels_db[run.far_off]).all():
+                continue  # it fits no crack, and lies just past the far end of the sound curve
+            if not run.named.any() and not self._is_crack_shaped(run, near):
                 continue
             verdicts = self.model.judge(run.levels_db)
             depth_mm = error_mm = math.nan
@@ -278,6 +303,14 @@ class Mapper:
                 deepest = np.flatnonzero(run.named)[verdicts.estimates[DEPTH][run.named].argmax()]
                 depth_mm, error_mm = (float(verdicts.estimates[name][deepest]) for name in (DEPTH, DEPTH_ERROR))
             yield Crossing((first_mm + last_mm) / 2, y_mm, depth_mm, error_mm)
+
+    def _is_crack_shaped(self, run: "_Readings", near: "_Readings") -> bool:
+        """Whether readings leave the sound curve briefly and far, and the guard tones show that it is no lift."""
+        if not self.model.guard_tones_hz or self.model.nearly_lifted(run.levels_db).any():
+            return False
+        sound_mm = near.x_mm[near.sound]
+        is_flanked = (sound_mm < run.x_mm[0]).any() and (sound_mm > run.x_mm[-1]).any()
+        return bool(is_flanked and run.suspect.sum() > 1 and (run.off_sound > _SHARP_TOLERANCES).any())
 
     def join(self, lines: Iterable[Line]) -> ScanMap:
         """Make one map of lines, each at a different `y_mm`."""
@@ -315,7 +348,13 @@ class _Readings(NamedTuple):
     """The model named a flaw."""
     suspect: Flags
     """Named, or well off the sound curve."""
+    off_sound: Floats
+    """The distance from the sound curve, in the model's tolerances."""
     lifted: Flags
+
+    @property
+    def far_off(self) -> Flags:
+        return self.off_sound > _FAR_TOLERANCES
 
     @property
     def suspects_mm(self) -> Floats:

@@ -40,6 +40,15 @@ def test_solver_runs_that_training_did_not_see_are_placed_and_sized(mapper):
     assert abs(errors_mm[depths_mm == 2.25].mean()) < 0.15
 
 
+@pytest.mark.parametrize(("step_mm", "shift_mm"), [(0.5, 0), (1, 0), (1, 0.5)])
+@pytest.mark.parametrize(("standoff_mm", "depth_mm"), [(0.3, 0.5), (0.3, 2.25), (0.4, 2.25), (0.7, 0.5), (0.7, 2.25)])
+def test_cracks_at_the_edges_of_training_are_indications(mapper, standoff_mm, depth_mm, step_mm, shift_mm):
+    runs, random = SolverRuns(mapper.model.tones_hz), np.random.default_rng(0)
+    for _ in range(10):
+        (found,) = mapper.line(0, *runs.line(standoff_mm, depth_mm, step_mm, shift_mm, random)).crossings
+        assert abs(found.x_mm) <= 0.5
+
+
 def test_lines_and_repeats_in_both_directions_give_one_indication(mapper):
     def cracks(y_mm):
         return [(12 + y_mm / 2, 1.6 if y_mm == 6 else 1.0)] * (2 <= y_mm <= 10)
@@ -88,6 +97,17 @@ def test_a_brief_lift_is_neither_an_indication_nor_covered(mapper, height_mm, ha
     found = scan(mapper, (0, X_MM, [], np.interp(abs(X_MM - 15), [0, half_width_mm], [height_mm, 0.45])))
     assert not found.indications
     assert [stretch.kind for stretch in found.stretches] == ["lifted"]
+
+
+@pytest.mark.parametrize("height_mm", [0.72, 0.73, 0.74, 0.76, 0.77, 0.79])
+def test_a_probe_that_just_leaves_its_stand_offs_is_no_indication(mapper, height_mm):
+    assert not scan(mapper, (0, X_MM, [], np.interp(abs(X_MM - 15), [0, 4], [height_mm, 0.6]))).indications
+
+
+def test_a_little_drift_on_sound_metal_is_no_indication(mapper):
+    x_mm, random = np.arange(0, 300, 0.5), np.random.default_rng(0)
+    levels_db = interpolated_line(mapper.model.tones_hz, x_mm, wandering_mm(x_mm, random, 0.5, 0.2), [], random)
+    assert [mapper.line(0, x_mm, levels_db + drift_db).crossings for drift_db in (-0.2, 0, 0.15)] == [[], [], []]
 
 
 def test_readings_without_levels_are_unknown(mapper):
