@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from cracktone_edge.acoustic.hits import Hits, Window
-from cracktone_edge.acoustic.screening import GOOD, fault_codes, faults, recorder_flags
+from cracktone_edge.acoustic.screening import GOOD, NOT_FINITE, fault_codes, faults, recorder_flags
 from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_edge.errors import InputError
 from cracktone_edge.model import Model, ModelInput, Verdicts, overruled
@@ -434,6 +434,8 @@ def _weights(phase: float, step: float, count: int, reach: int, dtype: str) -> F
 
 def _keep_faults(recorded_v: Floats, fitted_v: Floats) -> None:
     """Keep clipped hits clipped and silent hits silent. The filter would round off a flat top, and add noise."""
-    for row in np.flatnonzero(fault_codes(np.ascontiguousarray(recorded_v)) != GOOD):
+    codes = fault_codes(np.ascontiguousarray(recorded_v))
+    fitted_v[codes == NOT_FINITE] = np.nan
+    for row in np.flatnonzero((codes != GOOD) & (codes != NOT_FINITE)):
         low_v, middle_v, high_v = np.quantile(recorded_v[row], [0, 0.5, 1])
         np.clip(fitted_v[row], (low_v + middle_v) / 2, (middle_v + high_v) / 2, out=fitted_v[row])

@@ -58,9 +58,11 @@ def recorder_flags(hits: Hits) -> Texts:
 
 def _starts_in_mid_signal(waveform_v: Floats, is_from_recorder: bool) -> bool:
     """A noise-free simulated hit starts blank too, but it rises smoothly, dies away or has no converter steps."""
+    if not (np.abs(waveform_v) <= np.finfo(np.float32).max).all():  # such a hit is flagged as not finite instead
+        return False
     signal_v = waveform_v[(waveform_v != waveform_v[0]).argmax() :].astype(np.float64) - waveform_v[0]
     length = len(signal_v) // _STRETCHES
-    if length < _LEAST_BLANK_SAMPLES or not np.isfinite(signal_v).all():
+    if length < _LEAST_BLANK_SAMPLES:
         return False
     levels_v = signal_v[: length * _STRETCHES].reshape(_STRETCHES, length).std(axis=1)
     if levels_v[-1] <= _SUSTAINED_SHARE * levels_v.max():

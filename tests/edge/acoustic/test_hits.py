@@ -6,6 +6,7 @@ from cracktone_edge import InputError, load_model
 from cracktone_edge.acoustic.alignment import fit_hits, model_window
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import are_self_tests
+from tests.support import extra
 
 ROWS = [[0, 1, -1, 0], [0, 2, -2, 0], [0, 3, -3, 0]]
 
@@ -18,6 +19,7 @@ def test_lists_and_integers_are_accepted():
         assert hits[rows].waveforms_v[:, 1].tolist() == [1, 3]
         assert hits[rows].groups.tolist() == ["a", "a"]
     assert (len(hits[-1]), len(hits[[]]), len(list(hits))) == (1, 0, 3)
+    extra("pandas")
     frame = hits.to_frame()
     assert frame["label"].tolist() == ["7", "8", "7"]
     assert frame["amplitude_db"].tolist() == pytest.approx([120, 126.02, 129.54], abs=0.01)

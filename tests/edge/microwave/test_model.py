@@ -20,6 +20,7 @@ from cracktone_edge.microwave.model import (
 )
 from cracktone_edge.microwave.sweeps import Sweeps
 from cracktone_edge.model import build_model
+from tests.support import extra
 
 # Worked by hand: sound where x + y > -10, and seen within 0.5 dB of the line from (-4, -4) to (-2, -4).
 BY_HAND = {
@@ -243,6 +244,8 @@ def test_whole_sweeps_are_read_at_the_tones_and_between_the_points_of_a_fine_gri
 
 @pytest.mark.parametrize("engine", ["table", "onnx", "fixed"])
 def test_a_model_pickles(engine):
+    if engine == "onnx":
+        extra("onnxruntime")
     model = load_model("simulated-probe", engine)
     again = pickle.loads(pickle.dumps(model))
     assert (again.id, again.engine) == (model.id, engine)

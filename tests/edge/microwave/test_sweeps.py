@@ -3,6 +3,7 @@ import pytest
 
 from cracktone_edge import InputError
 from cracktone_edge.microwave.sweeps import Sweeps
+from tests.support import extra
 
 PARTS = {
     "frequencies_hz": [1e9, 2e9],
@@ -15,6 +16,7 @@ PARTS = {
 
 def test_lists_and_integers_become_a_frame_and_a_summary():
     sweeps = Sweeps(**PARTS)
+    extra("pandas")
     frame = sweeps.to_frame()
     assert list(frame) == ["label", "group", "depth_mm", 1_000_000_000, 2_000_000_000]
     assert frame.iloc[1].tolist() == ["1", "b", 1.5, -3, -4]
@@ -23,6 +25,7 @@ def test_lists_and_integers_become_a_frame_and_a_summary():
 
 @pytest.mark.parametrize("rows", [slice(1, 2), [1], 1, -2, [False, True, False], np.array([False, True, False])])
 def test_every_part_follows_a_selection(rows):
+    extra("pandas")
     assert Sweeps(**PARTS)[rows].to_frame().to_numpy().tolist() == [["1", "b", 1.5, -3, -4]]
 
 
