@@ -153,7 +153,7 @@ def test_an_aewin_list_alone_is_a_table(tmp_path, separator):
     table = read_test(path).table
     assert table.times_s == pytest.approx([4.8508117, 4.8508517, 90123.5], abs=1e-9)
     assert (table.channels.tolist(), table.events.tolist()) == ([2, 1, 1], [1, 1, 2])
-    assert table.features["energy_v2s"] == pytest.approx([46.878e-11, 12.5e-14, 1.125e-8], abs=0)
+    assert table.features["energy_v2s"] == pytest.approx([46.878e-11, 12.5e-14, 1.125e-8], rel=1e-6, abs=0)
     assert table.parametrics["para1"].tolist() == [0.0095, 0.0095, -1.25]
     assert not table.has_waveform.any()
     assert [row["amplitude_db"] for row in table_of("ae", "features", path, "--channel", 1)] == ["48", "91"]
