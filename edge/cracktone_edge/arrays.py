@@ -17,6 +17,11 @@ Rows = Integers | Flags | slice | list[int] | list[bool]
 """What picks several readings out of many."""
 
 
+def evenly(count: int, most: int) -> Integers:
+    """Up to `most` indices, evenly spread over `range(count)`."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
+
+
 def tally(labels: Texts) -> str:
     """How often the commonest labels occur, such as "12 sound, 3 crack"."""
     names, counts = np.unique(labels, return_counts=True)

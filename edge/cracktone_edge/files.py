@@ -70,11 +70,16 @@ def write_file(path: Path, content: bytes | str) -> None:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
+def check_output_folder(folder: Path) -> None:
+    """Refuse a file that was named where a folder is to be written."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file; give the name of a folder to write")
+
+
 def write_files(folder: Path, contents: Mapping[str, bytes | str]) -> None:
     """Write several files into a folder, replacing none until all are complete. Other files in it stay."""
     folder = folder.resolve()
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: is a file; give the name of a folder to write")
+    check_output_folder(folder)
     existed = folder.exists()
     with partial_path(folder, folder if existed else folder.parent) as staging:
         for name, content in contents.items():

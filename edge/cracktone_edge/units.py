@@ -1,4 +1,4 @@
-"""Quantities as a message or a page shows them."""
+"""Quantities and counts as a message or a page shows them."""
 
 from collections.abc import Iterable
 
@@ -15,3 +15,8 @@ def tones(tones_hz: Iterable[float]) -> str:
     """Microwave tones in one phrase, such as "12, 14.5 and 17 GHz"."""
     *others, last = (f"{tone_hz / 1e9:g}" for tone_hz in tones_hz)
     return f"{', '.join(others)} and {last} GHz" if others else f"{last} GHz"
+
+
+def counted(count: int, noun: str) -> str:
+    """A number of things, such as "1 hit" or "3,551 hits"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import jinja2
 import matplotlib
@@ -59,3 +60,11 @@ class Page:
     def html(self) -> str:
         template = _TEMPLATES.get_template("page.html")
         return template.render(title=self._title, generator=self._generator, blocks=self._blocks)
+
+
+def was_written_by(page: Path, generator: str) -> bool:
+    """Whether this file is a page that names `generator` as its maker, and so may be replaced by another."""
+    if not page.is_file():
+        return False
+    with page.open("rb") as file:
+        return f'content="{generator}"'.encode() in file.read(1024)

@@ -8,6 +8,7 @@ import jinja2
 from cracktone_edge.model import KINDS
 from cracktone_edge.records import Job, Records
 from cracktone_edge.report import charts, outcome
+from cracktone_edge.units import counted
 
 
 def _time(iso: str, job: Job) -> str:
@@ -22,7 +23,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= {
     "thousands": "{:,}".format,
-    "counted": outcome.counted,
+    "counted": counted,
     "date": lambda iso: f"{iso[:10]} {iso[11:16]} (UTC{iso[-6:]})",
     "time": _time,
 }

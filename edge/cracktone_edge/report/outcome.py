@@ -8,7 +8,7 @@ from cracktone_edge.model import UNKNOWN
 from cracktone_edge.records import INSPECTION, Finding, Indication, Readings, Records, Run
 from cracktone_edge.records.journal import IndicationDetails, Item
 from cracktone_edge.records.readings import LAST_ID, overlap
-from cracktone_edge.units import tones
+from cracktone_edge.units import counted, tones
 
 MAX_PICTURES = 40
 _MOST_WARNINGS = 3
@@ -100,10 +100,6 @@ def _described(run: Run) -> dict[str, str]:
         "Threshold": f"{run.settings['threshold_v'] * 1e3:.3g} mV at the ADC",
         "Hit window": f"{run.raw_width} samples at {run.settings['sample_rate_hz'] / 1e6:g} MS/s",
     }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def headline(section: Section) -> str:

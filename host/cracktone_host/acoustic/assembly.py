@@ -15,10 +15,9 @@ from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.paper_features import extract
 from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.acoustic.tables import Tables
-from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.arrays import Floats, Integers, evenly
 from cracktone_edge.errors import InputError
 from cracktone_edge.model import Figures, ModelDocument, Quality, check_classes, load_model, model_folder
-from cracktone_host.acoustic.preparation import evenly
 from cracktone_host.trained import TrainedModel
 
 if TYPE_CHECKING:  # slow to import, and needed only on saving

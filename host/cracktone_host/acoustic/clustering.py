@@ -9,7 +9,7 @@ import numpy as np
 
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.tables import Tables
-from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.arrays import Floats, Integers, evenly
 from cracktone_edge.errors import InputError
 from cracktone_edge.model import Figures, Quality
 from cracktone_host.acoustic.assembly import assemble, cluster_names, marked_simulated
@@ -28,7 +28,6 @@ from cracktone_host.acoustic.preparation import (
     are_spikes,
     check_hits,
     distinct_hits,
-    evenly,
     training_hits,
     training_window,
     without_self_tests,

@@ -24,10 +24,9 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import confusion_matrix
 
 from cracktone_edge.acoustic.spectra import Spectra
-from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.arrays import Floats, Integers, evenly
 from cracktone_host.acoustic.discriminant import Classes
 from cracktone_host.acoustic.features import choose_spectra, feature_changes, power_spectra, whole_hit_spectra
-from cracktone_host.acoustic.preparation import evenly
 from cracktone_host.acoustic.split_search import (
     FEWEST_IN_CLUSTER,
     LIGHT_RIDGE,
@@ -129,8 +128,8 @@ class WholeSpectrum(Description):
 
     def search(self, rows: Integers, clusters: int) -> Integers:
         classes, usual = np.full(len(rows), OUTLIER), ~self._outliers[rows]
-        found = _shared_covariance_mixture(self.features[rows[usual]], clusters) if clusters > 1 else 0
-        classes[usual] = _largest_first(found + np.zeros(usual.sum(), dtype=int))
+        features = self.features[rows[usual]]
+        classes[usual] = _largest_first(_shared_covariance_mixture(features, clusters)) if clusters > 1 else 0
         return classes
 
 

@@ -11,8 +11,7 @@ from scipy.signal import periodogram, welch
 from cracktone_edge.acoustic.alignment import typical_onset
 from cracktone_edge.acoustic.fixed import FLOOR_BITS
 from cracktone_edge.acoustic.spectra import LOWEST_BIN, MAX_FRAME_SAMPLES, MAX_FRAMES, MIN_FRAME_SAMPLES, Spectra
-from cracktone_edge.arrays import Floats
-from cracktone_host.acoustic.preparation import evenly
+from cracktone_edge.arrays import Floats, evenly
 
 LEAST_SOURCE_SHARE = 0.02
 """A source with a smaller share of the hits gets no cluster of its own."""

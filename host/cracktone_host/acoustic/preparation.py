@@ -12,7 +12,7 @@ from cracktone_bridge.config import reference_capture_limits
 from cracktone_edge.acoustic.alignment import FittedHits, ModelWindow, fit_hits, window_of_training
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.screening import CLIPPED, FAULTS, GOOD, are_self_tests, fault_codes
-from cracktone_edge.arrays import Flags, Floats, Integers
+from cracktone_edge.arrays import Flags, Floats, evenly
 from cracktone_edge.errors import InputError
 from cracktone_edge.units import hertz
 
@@ -90,11 +90,6 @@ def distinct_hits(hits: Hits) -> Hits:
         return hits
     logger.warning("Left out %d of %d hits that are copies of others", copies.sum(), len(hits))
     return hits.take(np.r_[True, ~copies])
-
-
-def evenly(count: int, most: int) -> Integers:
-    """At most `most` of `count` rows, evenly spaced."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def _touch_clipping_level(waveforms_v: Floats, clipped: Flags) -> Flags:
@@ -220,7 +215,7 @@ def _chosen_rate_hz(hits: Hits, rates_hz: Sequence[float], max_samples: int, war
     fastest_hz = min((rate_hz for rate_hz in rates_hz if rate_hz >= hits.sample_rate_hz), default=max(rates_hz))
     count = min(len(hits), max(_SURVEY_SAMPLES // hits.window.samples, _LEAST_SURVEY_HITS))
     # Sorted by strength, so that the order of the hits has no say in the choice.
-    rows = np.argsort(np.ptp(hits.waveforms_v, axis=1))[np.linspace(0, len(hits) - 1, count).round().astype(int)]
+    rows = np.argsort(np.ptp(hits.waveforms_v, axis=1))[evenly(len(hits), count)]
     survey_v = hits.waveforms_v[rows].astype(np.float64)
     survey_v = survey_v[fault_codes(survey_v) == GOOD]
     if not len(survey_v):

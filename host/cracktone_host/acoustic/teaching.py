@@ -12,13 +12,13 @@ from sklearn.metrics import confusion_matrix
 from cracktone_edge.acoustic.hits import Hits
 from cracktone_edge.acoustic.spectra import Spectra
 from cracktone_edge.acoustic.tables import Tables
-from cracktone_edge.arrays import Flags, Floats, Integers
+from cracktone_edge.arrays import Flags, Floats, Integers, evenly
 from cracktone_edge.errors import InputError
 from cracktone_edge.model import Quality, check_classes
 from cracktone_host.acoustic.assembly import assemble
 from cracktone_host.acoustic.discriminant import MAX_CLASSES, Classes, folds_of, on_one_thread, scatter, with_limits
 from cracktone_host.acoustic.features import choose_spectra, feature_changes, whole_hit_spectra
-from cracktone_host.acoustic.preparation import check_hits, evenly, training_hits, training_window, without_self_tests
+from cracktone_host.acoustic.preparation import check_hits, training_hits, training_window, without_self_tests
 from cracktone_host.acoustic.split_search import OUTLIER, grouped, search_features
 from cracktone_host.trained import TrainedModel
 

@@ -9,11 +9,11 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from cracktone_edge.arrays import Floats
+from cracktone_edge.arrays import Floats, evenly
 from cracktone_edge.microwave.model import MicrowaveModel, verdict_map
 from cracktone_edge.model import UNKNOWN, Detection, ModelDocument, Quality
 from cracktone_edge.units import tones
-from cracktone_host.microwave.dataset import TrainingSet, evenly, tone_columns
+from cracktone_host.microwave.dataset import TrainingSet, tone_columns
 from cracktone_host.microwave.pod import probability, trials
 from cracktone_host.microwave.validation import HeldOut, percent
 from cracktone_host.page import Page, new_figure

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from cracktone_edge.arrays import Flags, Floats, Integers
+from cracktone_edge.arrays import Flags, Floats, Integers, evenly
 from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.sweeps import SOUND, Sweeps
 from cracktone_edge.microwave.tables import DEPTH, MAX_CLASSES, OFFSET, STANDOFF
@@ -84,11 +84,6 @@ class TrainingSet:
     def at_most(self, rows_per_class: int) -> "TrainingSet":
         of_class = (np.flatnonzero(self.targets == target) for target in np.unique(self.targets))
         return self.take(np.concatenate([rows[evenly(len(rows), rows_per_class)] for rows in of_class]))
-
-
-def evenly(count: int, most: int) -> Integers:
-    """Up to `most` indices, evenly spread over `range(count)`."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
 
 
 def _origin(sweeps: Sweeps, row: int) -> str:

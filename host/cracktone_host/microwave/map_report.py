@@ -16,15 +16,15 @@ from matplotlib.patches import Patch
 
 from cracktone_edge.arrays import Floats
 from cracktone_edge.errors import InputError
-from cracktone_edge.files import write_files
+from cracktone_edge.files import check_output_folder, write_files
 from cracktone_edge.microwave.mapping import MAX_STEP_MM, SWATH_MM, Indication, Mapper, ScanMap, positions_mm
 from cracktone_edge.model import Model, load_model
 from cracktone_edge.readers.options import DEFAULTS, ReadOptions
 from cracktone_edge.readers.request import Request
 from cracktone_edge.readers.sweeps import sweep_batches
 from cracktone_edge.spreadsheet import csv_text
-from cracktone_edge.units import tones
-from cracktone_host.page import Page, new_figure
+from cracktone_edge.units import counted, tones
+from cracktone_host.page import Page, new_figure, was_written_by
 
 PAGE_NAME, INDICATIONS_NAME, RESCAN_NAME = "index.html", "indications.csv", "rescan.csv"
 _GENERATOR = "cracktone mw map"
@@ -98,13 +98,13 @@ class MapReport:
         """The outcome in a few sentences."""
         count, rescan = len(self.map.indications), Counter(str(row["kind"]) for row in self.rescan_rows())
         if count:
-            found = f"{count:,} indication{'s' * (count > 1)}."
+            found = f"{counted(count, 'indication')}."
         else:
             found = "No indication in the metal that was covered." if self.map.covered_share else "Nothing was covered."
         lines = len(self.map.lines)
         texts = [
             f"{found} {self.covered_share:.1%} of the area is covered, "
-            f"by {self.readings:,} {'simulated ' * self.simulated}readings on {lines:,} line{'s' * (lines > 1)}."
+            f"by {self.readings:,} {'simulated ' * self.simulated}readings on {counted(lines, 'line')}."
         ]
         if rescan:
             texts.append(f"To scan again: {', '.join(f'{n:,} {kind}' for kind, n in rescan.items())}.")
@@ -166,12 +166,8 @@ def _readings(mapper: Mapper, paths: Sequence[Path], options: ReadOptions) -> It
 
 
 def _check_folder(folder: Path, paths: Sequence[Path]) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: is a file; give the name of a folder to write")
-    is_a_map = False
-    if (folder / PAGE_NAME).is_file():
-        with (folder / PAGE_NAME).open("rb") as file:
-            is_a_map = f'content="{_GENERATOR}"'.encode() in file.read(1024)
+    check_output_folder(folder)
+    is_a_map = was_written_by(folder / PAGE_NAME, _GENERATOR)
     for target in filter(Path.exists, (folder / name for name in (PAGE_NAME, INDICATIONS_NAME, RESCAN_NAME))):
         if any(path.exists() and target.samefile(path) for path in paths):
             raise InputError(f"{target}: is also an input; write the map to another folder")

@@ -15,9 +15,9 @@ from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr, stdtrit
 
-from cracktone_edge.arrays import Flags, Floats, Integers
+from cracktone_edge.arrays import Flags, Floats, Integers, evenly
 from cracktone_edge.microwave.tables import MAX_BOXES
-from cracktone_host.microwave.dataset import NoiseModel, TrainingSet, cluster_averages, evenly
+from cracktone_host.microwave.dataset import NoiseModel, TrainingSet, cluster_averages
 
 # The sound curve.
 _SAMPLES = 192

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.arrays import Floats, Integers, evenly
 from cracktone_edge.errors import InputError
 from cracktone_edge.microwave.model import MicrowaveModel
 from cracktone_edge.microwave.sweeps import Sweeps
@@ -33,7 +33,6 @@ from cracktone_host.microwave.dataset import (
     LIFTED,
     NoiseModel,
     TrainingSet,
-    evenly,
     farthest_points,
     grouped_folds,
     is_lifted,

@@ -10,13 +10,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from cracktone_edge.arrays import Flags, Floats, Integers
+from cracktone_edge.arrays import Flags, Floats, Integers, evenly
 from cracktone_edge.microwave.decision import Reason, decide
 from cracktone_edge.microwave.sweeps import SOUND
 from cracktone_edge.microwave.tables import StoredEstimator
 from cracktone_edge.model import HeldOutFigures, Quality, ToneCountFigures
 from cracktone_edge.parallel import parallel_map
-from cracktone_host.microwave.dataset import TrainingSet, evenly, grouped_folds
+from cracktone_host.microwave.dataset import TrainingSet, grouped_folds
 from cracktone_host.microwave.pod import detection, detection_statement
 from cracktone_host.microwave.svm import Classifier
 from cracktone_host.microwave.tone_search import GUARDED

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cracktone_edge.arrays import Floats
+from cracktone_edge.arrays import Floats, evenly
 from cracktone_edge.records import Finding, Job, Records
 
 
@@ -74,4 +74,4 @@ def specimen_of(records: Records, finding: Finding) -> str:
 
 def thinned(rows: Floats, most: int) -> Floats:
     """At most `most` of the rows, evenly spread."""
-    return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).round().astype(int)]
+    return rows if len(rows) <= most else rows[evenly(len(rows), most)]

@@ -9,12 +9,12 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import silhouette_score
 
 from cracktone_edge.acoustic.hits import Hits
-from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.arrays import Floats, Integers, evenly
 from cracktone_edge.errors import InputError
 from cracktone_host.acoustic.assembly import feature_model
 from cracktone_host.acoustic.paper.algorithms import Scaling, kmeans
 from cracktone_host.acoustic.paper.study import PAPER_FRAMEWORKS, Framework, feature_names
-from cracktone_host.acoustic.preparation import evenly, usable_hits, without_self_tests
+from cracktone_host.acoustic.preparation import usable_hits, without_self_tests
 from cracktone_host.trained import TrainedModel
 
 # Ward's and spectral clustering need every pairwise distance.

@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 from cracktone_edge.acoustic.hits import Hits
-from cracktone_edge.arrays import Floats, Integers
+from cracktone_edge.arrays import Floats, Integers, evenly
 from cracktone_edge.errors import InputError
 from cracktone_edge.files import write_files
 from cracktone_edge.parallel import parallel_map
@@ -23,7 +23,7 @@ from cracktone_host.acoustic import clustering
 from cracktone_host.acoustic.paper.algorithms import unscaled
 from cracktone_host.acoustic.paper.recipe import MAX_CLUSTERED_HITS, nearest_clusters
 from cracktone_host.acoustic.paper.study import DEFAULT, PAPER_FRAMEWORKS, Framework, described_hits
-from cracktone_host.acoustic.preparation import evenly, training_hits
+from cracktone_host.acoustic.preparation import training_hits
 
 SPLITS = 5
 """How many times the hits are split into two random halves."""

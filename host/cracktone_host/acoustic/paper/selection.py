@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cracktone_edge.acoustic.hits import Hits
-from cracktone_edge.arrays import Integers
+from cracktone_edge.arrays import Integers, evenly
 from cracktone_edge.errors import InputError
-from cracktone_host.acoustic.preparation import evenly, usable_hits, without_self_tests
+from cracktone_host.acoustic.preparation import usable_hits, without_self_tests
 
 PAPER_HITS_PER_LABEL = 75
 DEFAULT_HITS_PER_LABEL = 250

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from cracktone_edge.errors import InputError
-from cracktone_edge.files import replacing
+from cracktone_edge.files import check_output_folder, replacing
 from cracktone_edge.model import DOCUMENT_NAME, load_model
 from cracktone_edge.readers import read_test
 from cracktone_edge.readers.load_log import read_load_log
@@ -15,6 +15,7 @@ from cracktone_host.acoustic.report.analysis import Analysis
 from cracktone_host.acoustic.report.labelling import TrainedClusters, label_hits, train_clusterings
 from cracktone_host.acoustic.report.load import find_load
 from cracktone_host.acoustic.report.page import GENERATOR, report_html
+from cracktone_host.page import was_written_by
 
 PAGE_NAME = "index.html"
 TABLE_NAME = "hits.csv"
@@ -98,13 +99,9 @@ def write_report(
 
 def _check_folder(folder: Path, paths: Sequence[Path], save_model: bool) -> None:
     """Refuse an output folder in which the report would overwrite something, before any work is done."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: is a file; give the name of a folder to write")
+    check_output_folder(folder)
     page = folder / PAGE_NAME
-    is_a_report = False
-    if page.is_file():
-        with page.open("rb") as file:
-            is_a_report = f'content="{GENERATOR}"'.encode() in file.read(1024)
+    is_a_report = was_written_by(page, GENERATOR)
     targets = [page, folder / TABLE_NAME, *(folder.glob(f"model*/{DOCUMENT_NAME}") if save_model else ())]
     for target in filter(Path.exists, targets):
         if not is_a_report:

@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from cracktone_edge.arrays import Flags, Floats, Integers
-from cracktone_host.acoustic.preparation import evenly
+from cracktone_edge.arrays import Flags, Floats, Integers, evenly
 from cracktone_host.acoustic.report.labelling import Portrait
 from cracktone_host.acoustic.report.load import Load
 

@@ -9,10 +9,9 @@ import numpy as np
 
 from cracktone_edge.acoustic.hit_table import HitTable
 from cracktone_edge.acoustic.screening import SELF_TEST
-from cracktone_edge.arrays import Flags, Floats
+from cracktone_edge.arrays import Flags, Floats, evenly
 from cracktone_edge.errors import InputError
 from cracktone_edge.readers.load_log import LoadLog
-from cracktone_host.acoustic.preparation import evenly
 
 _COUNTERS = ("pctd", "pcta")
 """Vallen's parametric inputs that count cycles."""

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from cracktone_edge.acoustic.screening import CLIPPED, FAULTS, NO_PRETRIGGER, SELF_TEST
 from cracktone_edge.arrays import Flags, Floats, Integers
 from cracktone_edge.model import UNKNOWN
+from cracktone_edge.units import counted
 from cracktone_host.acoustic.report import charts
 from cracktone_host.acoustic.report.analysis import Analysis
 from cracktone_host.acoustic.report.charts import Series, Timeline, numbered_series
@@ -55,9 +56,9 @@ def findings(analysis: Analysis) -> list[tuple[str, bool]]:
     """The main results as sentences, each with whether it is a caution. The page starts with them."""
     table, clusterings = analysis.table, analysis.labelling.clusterings
     channels, times_s = np.unique(table.channels).tolist(), table.times_s[np.isfinite(table.times_s)]
-    opening = f"{_counted(len(table), 'hit')} on {_channels_text(channels)}"
+    opening = f"{counted(len(table), 'hit')} on {_channels_text(channels)}"
     if len(channels) > 1:
-        opening += f", in {_counted(len(np.unique(table.events)), 'event')}"
+        opening += f", in {counted(len(np.unique(table.events)), 'event')}"
     if len(times_s):
         first, last = (f"{time_s:,.1f}" for time_s in times_s[[0, -1]])
         opening += f", at {first} s" if first == last else f", from {first} to {last} s"
@@ -344,7 +345,7 @@ class _Report:
 def _reading_notes(analysis: Analysis) -> list[str]:
     table, options = analysis.table, analysis.options
     names = ", ".join(map(str, analysis.paths[:5])) + (" and others" if len(analysis.paths) > 5 else "")
-    notes = [f"{_counted(analysis.hits_read, 'hit')} read from {names}."]
+    notes = [f"{counted(analysis.hits_read, 'hit')} read from {names}."]
     notes += [note if note.endswith(".") else f"{note}." for note in analysis.reading_notes[:_MOST_NOTES]]
     if len(analysis.reading_notes) > _MOST_NOTES:
         notes.append(f"The command printed {len(analysis.reading_notes) - _MOST_NOTES:,} more such notes.")
@@ -353,7 +354,7 @@ def _reading_notes(analysis: Analysis) -> list[str]:
     limits = [_filter_text(name, *bounds) for name, bounds in options.filters.items()]
     removed = analysis.hits_read - len(table)
     notes.append(
-        f"Filters: {'; '.join(limits)}. They removed {_counted(removed, 'hit')}." if limits else "No filter was set."
+        f"Filters: {'; '.join(limits)}. They removed {counted(removed, 'hit')}." if limits else "No filter was set."
     )
     for flag, count in sorted(Counter(table.flags[table.flags != ""].tolist()).items()):
         meaning = _FLAG_MEANINGS.get(flag, "They are counted but given no cluster.")
@@ -460,10 +461,6 @@ def _filter_text(name: str, lowest: float, highest: float) -> str:
 def _channels_text(channels: Sequence[int]) -> str:
     *others, last = channels
     return f"channels {', '.join(map(str, others))} and {last}" if others else f"channel {last}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _percent(part: float, whole: float) -> str:

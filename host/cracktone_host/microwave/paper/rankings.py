@@ -10,8 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 from scipy.stats.contingency import association
 
-from cracktone_edge.arrays import Floats, Integers
-from cracktone_host.microwave.dataset import evenly
+from cracktone_edge.arrays import Floats, Integers, evenly
 
 _PAPER_POINTS, _PAPER_WINDOW_POINTS = 201, 53
 RELIEFF = "relieff"
